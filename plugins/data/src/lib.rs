@@ -1,0 +1,1 @@
+ddpipe_plugin::bundled_plugin!();
