@@ -1,0 +1,55 @@
+use ddpipe_plugin::prelude::*;
+
+use crate::subset::subset;
+
+/// Sets aside random training examples as a validation split, on which to stop early or choose settings.
+///
+/// Give either `size` or `fraction`.
+#[derive(Deserialize, JsonSchema)]
+pub struct ValidationSplit {
+    /// A data set with no validation split yet.
+    data: Data,
+    /// How many examples to set aside.
+    #[schemars(range(min = 1))]
+    size: Option<usize>,
+    /// The share of the training split to set aside.
+    #[schemars(range(min = 0, max = 1))]
+    fraction: Option<f64>,
+    /// Decides which examples.
+    #[serde(default)]
+    seed: u64,
+}
+
+impl Node for ValidationSplit {
+    const NAME: &str = "validation_split";
+    type Output = Data;
+
+    fn run(self, host: &dyn Host) -> Result<Data> {
+        let data = self.data;
+        if data.validation.is_some() {
+            return Err(Error::input("this data already has a validation split").at("data"));
+        }
+        let available = data.train.examples();
+        let (key, size) = match (self.size, self.fraction) {
+            (Some(size), None) => ("size", size),
+            (None, Some(fraction)) => ("fraction", (fraction * available as f64).round() as usize),
+            _ => return Err(Error::input("give exactly one of `size` and `fraction`")),
+        };
+        if !(1..available).contains(&size) {
+            let message = format!(
+                "setting aside {size} of {available} training examples would leave a split empty"
+            );
+            return Err(Error::input(message).at(key));
+        }
+        let mut order = Random::new(self.seed, "validation_split").permutation(available);
+        let (validation, train) = order.split_at_mut(size);
+        // The examples keep their order, for `shuffle = false`.
+        validation.sort_unstable();
+        train.sort_unstable();
+        Ok(Data {
+            validation: Some(subset(&data.train, validation, host)?),
+            train: subset(&data.train, train, host)?,
+            ..data
+        })
+    }
+}
