@@ -31,6 +31,8 @@ pub mod abi;
 mod error;
 #[doc(hidden)]
 pub mod export;
+#[cfg(feature = "formula")]
+pub mod formula;
 pub mod graph;
 mod host;
 pub mod keys;
