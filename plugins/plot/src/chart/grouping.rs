@@ -1,0 +1,102 @@
+//! Which rows of a curve make one point. Only runs may be averaged.
+
+use std::cmp::Ordering;
+
+use ddpipe_plugin::prelude::*;
+
+use crate::keys::Mark;
+
+pub struct Grouper<'a> {
+    /// The key columns that aren't averaged.
+    pub others: Vec<&'a Column>,
+    pub xs: &'a [f64],
+    pub run: &'a [usize],
+    pub mark: Option<Mark>,
+    pub checking: bool,
+}
+
+impl Grouper<'_> {
+    /// For an `x` made of key columns: a point for each of its values, in order.
+    pub fn by_x<'r>(&self, rows: &'r mut [usize]) -> Result<Vec<&'r [usize]>> {
+        let order = |a: &usize, b: &usize| self.xs[*a].total_cmp(&self.xs[*b]);
+        rows.sort_by(|a, b| order(a, b).then(self.run[*a].cmp(&self.run[*b])));
+        let points: Vec<&[usize]> = rows.chunk_by(|a, b| order(a, b).is_eq()).collect();
+        let pairs = || points.iter().flat_map(|rows| rows.windows(2));
+        for column in &self.others {
+            if let Some(pair) = pairs().find(|pair| !same(column, pair[0], pair[1])) {
+                let values = pair
+                    .iter()
+                    .map(|&row| column.cells.show(row))
+                    .collect::<Vec<_>>()
+                    .join(" and ");
+                return Err(loose(
+                    column,
+                    &format!("takes several values within one point, such as {values}"),
+                ));
+            }
+        }
+        if !self.checking && pairs().any(|pair| self.run[pair[0]] == self.run[pair[1]]) {
+            return Err(Error::input(
+                "several rows fall on one point, and no axis tells them apart; name a column that does in `series` or `over`",
+            ));
+        }
+        Ok(points)
+    }
+
+    /// For an `x` that is a result, and so differs between runs: a point for each combination of
+    /// the other keys, in their order.
+    pub fn by_keys<'r>(&self, rows: &'r mut [usize]) -> Result<Vec<&'r [usize]>> {
+        let order = |a: &usize, b: &usize| {
+            let mut orders = self.others.iter().map(|column| compare(column, *a, *b));
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        };
+        rows.sort_by(|a, b| order(a, b).then(self.run[*a].cmp(&self.run[*b])));
+        if self.mark != Some(Mark::Points) {
+            // A line follows one key, and any other must be tied to it.
+            let mut varying = self
+                .others
+                .iter()
+                .filter(|column| rows.iter().any(|&row| !same(column, rows[0], row)));
+            if let Some(followed) = varying.next() {
+                let is_free = |column: &&&Column| {
+                    rows.windows(2).any(|pair| {
+                        same(followed, pair[0], pair[1]) && !same(column, pair[0], pair[1])
+                    })
+                };
+                if let Some(free) = varying.find(is_free) {
+                    return Err(loose(
+                        followed,
+                        &format!("and `{}` both vary along one line", free.name),
+                    ));
+                }
+            }
+        }
+        let repeats = |pair: &[usize]| {
+            order(&pair[0], &pair[1]).is_eq() && self.run[pair[0]] == self.run[pair[1]]
+        };
+        if rows.windows(2).any(repeats) {
+            // The keys don't tell the rows apart, so x has to.
+            return self.by_x(rows);
+        }
+        Ok(rows.chunk_by(|a, b| order(a, b).is_eq()).collect())
+    }
+}
+
+fn loose(column: &Column, problem: &str) -> Error {
+    let name = &column.name;
+    Error::input(format!(
+        "`{name}` {problem}; draw it with `series = \"{name}\"` or `facet = \"{name}\"`, \
+         pick a value with `at = {{ {name} = ... }}`, or average it with `over = \"{name}\"`"
+    ))
+}
+
+fn compare(column: &Column, a: usize, b: usize) -> Ordering {
+    match &column.cells {
+        Cells::Numbers(numbers) => numbers[a].total_cmp(&numbers[b]),
+        Cells::Text(text) => text[a].cmp(&text[b]),
+    }
+}
+
+pub fn same(column: &Column, a: usize, b: usize) -> bool {
+    compare(column, a, b).is_eq()
+}

@@ -1,0 +1,129 @@
+//! The figure's size, and the room that each panel's words take around its axes.
+
+use ddpipe_plugin::{Error, Result};
+
+use super::frame::{BELOW, OVERHANG};
+use super::shape::{Rect, Shape};
+use super::text::{self, Align, LABEL, LEADING, Text};
+use crate::chart::Panel;
+use crate::keys::Plot;
+use crate::wording::letter;
+
+const INCH: f64 = 72.0;
+/// The least width of a panel with its labels, in inches.
+const NARROWEST: f64 = 1.6;
+/// The blank border of the page.
+pub const BORDER: f64 = 4.0;
+const LINE: f64 = LABEL * LEADING;
+/// From a title to the axes under it, which leaves room for marks on their top edge.
+const UNDER_TITLE: f64 = 6.0;
+const BETWEEN_ROWS: f64 = 5.0;
+
+pub struct Grid {
+    pub width: f64,
+    /// The height of each panel's axes.
+    pub height: f64,
+    columns: usize,
+    letters: bool,
+}
+
+impl Grid {
+    pub fn new(plot: &Plot, panels: usize) -> Result<Self> {
+        let usual = match panels {
+            4 => 2,
+            ..=12 => 3,
+            _ => 4,
+        };
+        let fitting = plot.width.map_or(usual, |width| (width / NARROWEST) as usize);
+        let columns = plot.columns.unwrap_or(usual.min(fitting)).clamp(1, panels);
+        let width =
+            plot.width.unwrap_or(if columns == 1 { 3.6 } else { (2.4 * columns as f64).max(7.0) });
+        if width < NARROWEST * columns as f64 {
+            let message = format!(
+                "{columns} columns of panels need a width of {:.1} inches",
+                NARROWEST * columns as f64
+            );
+            return Err(Error::input(message).at("width"));
+        }
+        let height = plot.panel_height.unwrap_or((0.62 * width / columns as f64).clamp(1.2, 4.0));
+        Ok(Self {
+            width: width * INCH,
+            height: height * INCH,
+            columns,
+            letters: plot.letters.unwrap_or(panels > 1),
+        })
+    }
+
+    /// Sets the panels in rows from `top` down, where `numbers` is the room that each one's y axis
+    /// needs. Returns their axes, their titles and labels, and where they end.
+    pub fn arrange(
+        &self,
+        panels: &[Panel],
+        numbers: &[f64],
+        mut top: f64,
+    ) -> (Vec<Rect>, Vec<Shape>, f64) {
+        let y_labels: Vec<_> = panels
+            .iter()
+            .map(|panel| text::wrap(&panel.y.label, LABEL, self.height + 2.0 * UNDER_TITLE, 2))
+            .collect();
+        let margin_of = |index: usize| y_labels[index].len() as f64 * LINE + numbers[index];
+        let margins: Vec<f64> = (0..self.columns)
+            .map(|column| {
+                (column..panels.len()).step_by(self.columns).map(margin_of).fold(0.0, f64::max)
+            })
+            .collect();
+        let spare = self.width - 2.0 * BORDER - margins.iter().sum::<f64>();
+        let width = (spare / self.columns as f64 - OVERHANG).max(4.0 * LABEL);
+
+        let (mut rects, mut texts) = (Vec::new(), Vec::new());
+        for row in panels.chunks(self.columns) {
+            let indent = if self.letters {
+                text::width(&format!("({})  ", letter(panels.len() - 1)), LABEL) + 1.5
+            } else {
+                0.0
+            };
+            let titles: Vec<_> = row
+                .iter()
+                .map(|panel| text::wrap(&panel.title, LABEL, width + OVERHANG - indent, 4))
+                .collect();
+            let x_labels: Vec<_> = row
+                .iter()
+                .map(|panel| text::wrap(&panel.x.label, LABEL, width + OVERHANG, 3))
+                .collect();
+            let tallest = |blocks: &[Vec<String>]| blocks.iter().map(Vec::len).max().unwrap_or(0);
+            let axes_top =
+                top + tallest(&titles).max(self.letters.into()) as f64 * LINE + UNDER_TITLE;
+            let mut left = BORDER;
+            for ((title, x_label), margin) in titles.iter().zip(&x_labels).zip(&margins) {
+                let index = rects.len();
+                let rect = Rect::new((left + margin, axes_top), width, self.height);
+                if self.letters {
+                    let letter = Text::new(
+                        format!("({})", letter(index)),
+                        (rect.left, top + LINE / 2.0),
+                        LABEL,
+                        Align::Start,
+                    );
+                    texts.push(Text { bold: true, ..letter });
+                }
+                texts.extend(Text::block(title, (rect.left + indent, top), LABEL, Align::Start));
+                texts.extend(Text::block(
+                    x_label,
+                    (rect.left + width / 2.0, rect.bottom + BELOW),
+                    LABEL,
+                    Align::Middle,
+                ));
+                texts.extend(Text::block(
+                    &y_labels[index],
+                    (left, axes_top + self.height / 2.0),
+                    LABEL,
+                    Align::Upwards,
+                ));
+                rects.push(rect);
+                left = rect.right + OVERHANG;
+            }
+            top = axes_top + self.height + BELOW + tallest(&x_labels) as f64 * LINE + BETWEEN_ROWS;
+        }
+        (rects, texts.into_iter().map(Shape::Text).collect(), top)
+    }
+}

@@ -1,0 +1,96 @@
+//! Lays a chart out as a page of shapes.
+
+mod axis;
+mod captions;
+mod flags;
+mod frame;
+mod grid;
+mod ink;
+mod legend;
+mod marks;
+mod panel;
+mod shape;
+mod svg;
+mod text;
+mod thin;
+mod ticks;
+
+pub use grid::Grid;
+
+use self::axis::Axis;
+use self::frame::Frame;
+use self::grid::BORDER;
+use self::panel::Drawing;
+use self::svg::Page;
+use crate::chart::{Chart, Panel};
+use crate::wording::{join, letter};
+
+/// The shares by which a y axis may grow to make room for a legend.
+const HEADROOMS: [f64; 3] = [0.1, 0.2, 0.35];
+
+pub fn page(chart: &Chart, grid: &Grid) -> Page {
+    let mut page = Page { width: grid.width, height: BORDER, shapes: Vec::new() };
+    page.add_heading(&chart.heading);
+
+    let ys = y_axes(&chart.panels);
+    let numbers: Vec<f64> = ys.iter().map(|y| frame::beside(y, grid.height)).collect();
+    let (rects, words, bottom) = grid.arrange(&chart.panels, &numbers, page.height);
+    page.shapes.extend(words);
+    page.height = bottom;
+    let draw = |((panel, rect), y)| {
+        Drawing::new(panel, Frame { rect, x: Axis::horizontal(panel), y }, &chart.ramps)
+    };
+    let mut drawings: Vec<Drawing> = chart.panels.iter().zip(rects).zip(ys).map(draw).collect();
+
+    // Panels with the same legend need it only once.
+    for index in 0..drawings.len() {
+        let owners: Vec<usize> = (0..drawings.len())
+            .filter(|&other| drawings[other].entries == drawings[index].entries)
+            .collect();
+        if owners[0] != index
+            || drawings[index].entries.is_empty()
+            || owners.iter().any(|&owner| drawings[owner].take_legend())
+        {
+            continue;
+        }
+        match with_headroom(chart, index, &drawings[index]) {
+            Some(roomier) => drawings[index] = roomier,
+            None => {
+                let letters = owners
+                    .iter()
+                    .filter(|_| owners.len() < drawings.len())
+                    .map(|&owner| format!("({})", letter(owner)));
+                page.add_legend(&drawings[index].entries, &join(letters));
+            }
+        }
+    }
+    chart.ramps.iter().for_each(|ramp| page.add_colour_bar(ramp));
+
+    let mut notes = chart.notes();
+    if drawings.iter().any(|drawing| drawing.has_triangles) {
+        notes.push("A triangle on an edge points to values beyond it.".to_owned());
+    }
+    page.add_note(&notes.join(" "));
+    page.height += BORDER;
+    page.shapes.extend(drawings.into_iter().flat_map(|drawing| drawing.shapes));
+    page
+}
+
+fn y_axes(panels: &[Panel]) -> Vec<Axis> {
+    let families = panels.chunk_by(|a, b| a.shares_y.is_some() && a.shares_y == b.shares_y);
+    families
+        .flat_map(|family| vec![Axis::vertical(&family[0].y, family.iter()); family.len()])
+        .collect()
+}
+
+/// The panel with its legend over its data, if its y axis is free to grow that far.
+fn with_headroom(chart: &Chart, index: usize, drawing: &Drawing) -> Option<Drawing> {
+    let (panel, frame) = (&chart.panels[index], drawing.frame);
+    let beside = |y: &Axis| frame::beside(y, frame.rect.height());
+    let is_free = panel.y.range.is_none() && panel.shares_y.is_none();
+    let axes = HEADROOMS.into_iter().map(|share| frame.y.raised(share));
+    axes.filter(|y| is_free && beside(y) <= beside(&frame.y) + 2.0).find_map(|y| {
+        let mut roomier = Drawing::new(panel, Frame { y, ..frame }, &chart.ramps);
+        (roomier.entries == drawing.entries && roomier.take_legend()).then_some(roomier)
+    })
+}
