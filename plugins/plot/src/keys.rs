@@ -36,7 +36,7 @@ pub struct Panel {
     pub title: Option<String>,
     /// A column, or several, whose values each get a panel. A layer without it is drawn in all of them.
     pub facet: Option<Names>,
-    /// Whether the panels of a `facet` have the same y range. By default they do.
+    /// Whether neighbouring panels have the same y range. By default those of one `facet` do.
     pub share_y: Option<bool>,
     /// The text under the x axis. By default it is made from `x`: `1/lambda` shows as 1/λ.
     pub x_label: Option<String>,
@@ -142,7 +142,8 @@ pub enum Dash {
     Solid,
     Dashed,
     Dotted,
-    DashDot,
+    #[serde(rename = "dash_dot")]
+    Alternating,
 }
 
 pub fn listed(names: &Option<Names>) -> &[String] {

@@ -3,6 +3,8 @@
 mod chart;
 mod draw;
 mod keys;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use ddpipe_plugin::prelude::*;
@@ -18,7 +20,7 @@ impl Node for Plot {
 
     fn run(self, host: &dyn Host) -> Result<Figure> {
         let chart = Chart::new(&self, host.checking())?;
-        let grid = Grid::new(&self, chart.panels.len())?;
+        let grid = Grid::new(&self, &chart)?;
         let file = if host.checking() {
             Array::outline(Dtype::U8, [0])
         } else {

@@ -3,14 +3,12 @@
 use ddpipe_plugin::formula::Formula;
 use ddpipe_plugin::prelude::*;
 
-use super::grouping::{Grouper, same};
-use super::summary::{Failure, Point, Samples};
+use super::grouping::Grouper;
+use super::roles::Roles;
+use super::summary::{Point, Samples, Summary};
 use super::tag::{Tag, Tagger, sort_by_tags};
 use super::{Colour, MOST_SERIES, within};
 use crate::keys::{Layer, Mark, Panel, Scale, listed};
-use crate::wording::{self, distinct, join};
-
-const SEED: &str = "seed";
 
 /// A layer, summarised.
 pub struct Curves<'a> {
@@ -25,16 +23,14 @@ pub struct Curves<'a> {
     pub averaged: String,
 }
 
+#[derive(Default)]
 pub struct Curve {
     /// Its values of the panel's `facet` columns, where its table has them.
     pub facet: Vec<Option<Tag>>,
     pub tags: Vec<Tag>,
     /// An index into the layer's `y`.
     pub formula: usize,
-    pub points: Vec<Point>,
-    pub levels: Vec<(String, Point)>,
-    pub failures: Vec<Failure>,
-    pub runs: usize,
+    pub summary: Summary,
 }
 
 impl<'a> Curves<'a> {
@@ -42,156 +38,106 @@ impl<'a> Curves<'a> {
         let missing =
             |key: &str| Error::input(format!("nothing to draw: `{key}` is missing")).at(key);
         let parse = |text: &String, key: &str| Formula::parse(text).map_err(|error| error.at(key));
+        let colour = keys
+            .colour
+            .as_deref()
+            .map(Colour::parse)
+            .transpose()
+            .map_err(|error| error.at("colour"))?;
         let ys = listed(&keys.y).iter().map(|text| parse(text, "y")).collect::<Result<Vec<_>>>()?;
+        if ys.is_empty() {
+            return Err(missing("y"));
+        }
         let is_level = keys.mark == Some(Mark::Level);
-        let is_constant = is_level && ys.iter().all(|y| y.names().is_empty());
-        let one_row = Table::default().with("", vec![0.0]);
-        let table = if is_constant {
-            &one_row
-        } else {
-            keys.table.as_ref().ok_or_else(|| missing("table"))?
-        };
+        if is_level && ys.iter().all(|y| y.names().is_empty()) {
+            let curves = ys.iter().enumerate().map(constant).collect::<Result<_>>()?;
+            return Ok(Self {
+                keys,
+                colour,
+                curves,
+                phrases: None,
+                lone_seed: None,
+                averaged: String::new(),
+            });
+        }
+        let table = keys.table.as_ref().ok_or_else(|| missing("table"))?;
         let x = if is_level {
             None
         } else {
             Some(parse(keys.x.as_ref().ok_or_else(|| missing("x"))?, "x")?)
         };
-        if ys.is_empty() {
-            return Err(missing("y"));
-        }
+        let roles = Roles::new(table, x.as_ref().map_or(&[], Formula::names), keys, panel)?;
 
-        let named = |names: &[String], key: &str| -> Result<Vec<&Column>> {
-            let names = names.iter().filter(|_| !is_constant);
-            names.map(|name| table.column(name).map_err(|error| error.at(key))).collect()
-        };
-        let along = named(x.as_ref().map_or(&[], |x| x.names()), "x")?;
-        let series = named(listed(&keys.series), "series")?;
-        let facet: Vec<_> =
-            listed(&panel.facet).iter().map(|name| table.column(name).ok()).collect();
-        let splitting: Vec<&Column> = facet.iter().flatten().chain(&series).copied().collect();
-        let drawn =
-            |column: &Column| splitting.iter().chain(&along).any(|other| other.name == column.name);
-        let mut over = named(listed(&keys.over), "over")?;
-        if let Some(column) = over.iter().find(|column| drawn(column)) {
-            return Err(Error::input(format!(
-                "`{}` is drawn, so it can't be averaged too",
-                column.name
-            ))
-            .at("over"));
-        }
-        over.retain(|column| column.name != SEED);
-        over.extend(table.column(SEED).ok().filter(|seed| !drawn(seed)));
-        let is_averaged = |column: &Column| over.iter().any(|other| other.name == column.name);
-
+        let mut groups = table.groups(&roles.splitting());
+        let blame = if roles.series.is_empty() { "facet" } else { "series" };
+        within(groups.len() * ys.len(), MOST_SERIES, "series").map_err(|error| error.at(blame))?;
         let xs = match &x {
             Some(x) => evaluate(x, table).map_err(|error| error.at("x"))?,
             None => vec![f64::INFINITY; table.rows()],
         };
-        let grouper = Grouper {
-            others: table
-                .columns
-                .iter()
-                .filter(|column| column.key && !is_averaged(column))
-                .collect(),
-            xs: &xs,
-            run: &labels(table, &over),
-            mark: keys.mark,
-            checking,
-        };
-        let x_is_key = along.iter().all(|column| column.key);
-        if x_is_key
-            && !checking
-            && let Some(row) = xs.iter().position(|x| x.is_nan())
-        {
-            let place = join(
-                along.iter().map(|column| format!("{} = {}", column.name, column.cells.show(row))),
-            );
-            return Err(Error::input(format!("`x` is not a number at {place}")).at("x"));
-        }
-        let mut groups = table.groups(&splitting);
-        let blame = if series.is_empty() { "facet" } else { "series" };
-        within(groups.len() * ys.len(), MOST_SERIES, "series").map_err(|error| error.at(blame))?;
         let ys = ys
             .iter()
             .map(|y| evaluate(y, table).map_err(|error| error.at("y")))
             .collect::<Result<Vec<_>>>()?;
         let fatal: Vec<bool> = (0..table.rows()).map(|row| table.diverged(row)).collect();
+        let run = roles.runs();
+        let grouper = Grouper {
+            along: &roles.along,
+            others: roles.others(),
+            xs: &xs,
+            run: &run,
+            mark: keys.mark,
+            checking,
+        };
         let is_off_axis = |x: f64| x.is_infinite() || x == 0.0 && panel.x_scale == Some(Scale::Log);
 
         let mut curves = Vec::new();
         for rows in &mut groups {
             let first = rows[0];
-            let points = if x_is_key { grouper.by_x(rows) } else { grouper.by_keys(rows) };
-            let points = points.map_err(|error| error.at(if is_level { "y" } else { "x" }))?;
-            let places = if x_is_key { &along } else { &grouper.others };
-            let place = |index: usize| Tag::joined(&tagger.tags(places, points[index][0])).text;
+            let points =
+                grouper.points(rows).map_err(|error| error.at(if is_level { "y" } else { "x" }))?;
+            let place = |row: usize| Tag::joined(&tagger.tags(grouper.placing(), row)).text;
             for (formula, y) in ys.iter().enumerate() {
-                let samples = Samples { x: &xs, y, run: grouper.run, fatal: &fatal };
-                let mut summary = samples.summarise(&points, keys.band.unwrap_or_default());
-                let failure = |&(index, count): &(usize, usize)| Failure {
-                    x: summary.points[index].x,
-                    place: place(index),
-                    count,
-                };
-                let failures = summary.failures.iter().map(failure).collect();
-                let levels =
-                    summary.points.iter().enumerate().filter(|(_, point)| is_off_axis(point.x));
-                let levels = levels.map(|(index, point)| (place(index), *point)).collect();
-                summary.points.retain(|point| !is_off_axis(point.x));
+                let samples = Samples { x: &xs, y, run: &run, fatal: &fatal };
                 curves.push(Curve {
-                    facet: facet
+                    facet: roles
+                        .facet
                         .iter()
                         .map(|column| column.map(|column| tagger.tag(column, first)))
                         .collect(),
-                    tags: tagger.tags(&series, first),
+                    tags: tagger.tags(&roles.series, first),
                     formula,
-                    points: summary.points,
-                    levels,
-                    failures,
-                    runs: summary.runs,
+                    summary: samples.summarise(
+                        &points,
+                        keys.band.unwrap_or_default(),
+                        place,
+                        is_off_axis,
+                    ),
                 });
             }
         }
         sort_by_tags(&mut curves, |curve| &curve.tags);
-
-        let is_pinned = |column: &&Column| {
-            column.key
-                && !drawn(column)
-                && table.rows() > 0
-                && (1..table.rows()).all(|row| same(column, 0, row))
-        };
-        let pinned =
-            table.columns.iter().filter(is_pinned).map(|column| tagger.tag(column, 0).text);
-        // An axis may repeat what a node says of itself: "width = 8" and "width 8".
-        let pinned = pinned.filter(|phrase| !table.about.contains(&phrase.replace(" = ", " ")));
-        let varied = over.iter().filter(|column| !is_pinned(column)).map(|column| {
-            match column.name.as_str() {
-                SEED => "seeds".to_owned(),
-                name => format!("values of {}", wording::name(name)),
-            }
-        });
+        let phrases = Some(roles.phrases(tagger));
         Ok(Self {
             keys,
-            colour: keys
-                .colour
-                .as_deref()
-                .map(Colour::parse)
-                .transpose()
-                .map_err(|error| error.at("colour"))?,
+            colour,
             curves,
-            phrases: (!is_constant).then(|| distinct(table.about.iter().cloned().chain(pinned))),
-            lone_seed: table
-                .column(SEED)
-                .ok()
-                .filter(is_pinned)
-                .map(|seed| tagger.tag(seed, 0).text),
-            averaged: match &varied.collect::<Vec<_>>()[..] {
-                [] => "runs".to_owned(),
-                [only] => only.clone(),
-                several => format!("runs ({})", several.join(" × ")),
-            },
+            phrases,
+            lone_seed: roles.lone_seed(tagger),
+            averaged: roles.averaged(),
         })
     }
+}
+
+/// A level that reads no table.
+fn constant((formula, y): (usize, &Formula)) -> Result<Curve> {
+    let y = y.evaluate(&[]);
+    if !y.is_finite() {
+        return Err(Error::input(format!("a level needs a finite height, but this is {y}")).at("y"));
+    }
+    let point = Point { x: f64::INFINITY, y, low: f64::NAN, high: f64::NAN, count: 1, diverged: 0 };
+    let summary = Summary { levels: vec![(String::new(), point)], runs: 1, ..Summary::default() };
+    Ok(Curve { formula, summary, ..Curve::default() })
 }
 
 fn evaluate(formula: &Formula, table: &Table) -> Result<Vec<f64>> {
@@ -205,13 +151,4 @@ fn evaluate(formula: &Formula, table: &Table) -> Result<Vec<f64>> {
         formula.evaluate(&values) + 0.0
     };
     Ok((0..table.rows()).map(at).collect())
-}
-
-/// A number for each row, which is the same for rows that agree in `columns`.
-fn labels(table: &Table, columns: &[&Column]) -> Vec<usize> {
-    let mut labels = vec![0; table.rows()];
-    for (label, rows) in table.groups(columns).into_iter().enumerate() {
-        rows.into_iter().for_each(|row| labels[row] = label);
-    }
-    labels
 }

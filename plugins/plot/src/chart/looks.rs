@@ -34,7 +34,7 @@ const RAMP: [u32; 10] = [
 /// A numeric column with more values than this gets the ramp.
 const MOST_UNORDERED: usize = 6;
 
-pub const DASHES: [Dash; 4] = [Dash::Solid, Dash::Dashed, Dash::Dotted, Dash::DashDot];
+pub const DASHES: [Dash; 4] = [Dash::Solid, Dash::Dashed, Dash::Dotted, Dash::Alternating];
 
 impl Colour {
     pub const WHITE: Self = Self(0xFFFFFF);
@@ -94,6 +94,13 @@ pub struct Ramp {
 
 pub fn assign(panels: &mut [Panel]) -> Vec<Ramp> {
     let (ramps, mut colours) = ramps(panels);
+    for series in panels.iter().flat_map(|panel| &panel.series) {
+        if let Some(colour) = series.given_colour
+            && !series.hue.text.is_empty()
+        {
+            colours.entry(series.hue.text.clone()).or_insert(colour);
+        }
+    }
     let mut uses = [0; NAMED.len()];
     for index in 0..panels.len() {
         let hues = distinct(automatic(&panels[index]).map(|hue| hue.text.clone()));

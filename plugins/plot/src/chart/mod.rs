@@ -7,12 +7,13 @@ mod naming;
 mod notes;
 mod numbers;
 mod panel;
+mod roles;
 mod summary;
 mod tag;
 
 use ddpipe_plugin::prelude::*;
 pub use looks::{Colour, Look, Ramp};
-pub use summary::{Failure, Point};
+pub use summary::{Failure, Point, Summary};
 
 use self::panel::Draft;
 use self::tag::{Tag, Tagger};
@@ -25,6 +26,7 @@ const MOST_SERIES: usize = 10_000;
 
 pub struct Chart {
     pub heading: String,
+    pub letters: bool,
     pub panels: Vec<Panel>,
     pub ramps: Vec<Ramp>,
 }
@@ -35,8 +37,10 @@ pub struct Panel {
     pub y: AxisKeys,
     pub verticals: Vec<Vertical>,
     pub series: Vec<Series>,
-    /// Panels with the same number here have the same y range.
+    /// Neighbours with the same number here, and like axes, have the same y range.
     pub shares_y: Option<usize>,
+    /// What holds for one layer, if no title or legend says it.
+    remarks: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -53,14 +57,14 @@ pub struct Series {
     /// The part of its name that its dashes and markers stand for.
     pub variant: String,
     pub look: Look,
-    pub points: Vec<Point>,
-    /// Values that have no place on the x axis, each with its label.
-    pub levels: Vec<(String, Point)>,
-    pub failures: Vec<Failure>,
-    /// How many runs a point can average.
-    pub runs: usize,
+    pub summary: Summary,
+    /// The index of its layer, and that layer's name.
+    layer: usize,
+    source: String,
+    /// Its name without its formula, since a run diverges in all of them at once.
+    subject: String,
     band: Band,
-    /// What those runs are, such as "seeds".
+    /// What its runs are, such as "seeds".
     averaged: String,
     given_colour: Option<Colour>,
     given_dash: Option<Dash>,
@@ -71,8 +75,8 @@ impl Series {
         join([&self.hue.text, &self.variant])
     }
 
-    pub fn all_points(&self) -> impl Iterator<Item = &Point> {
-        self.points.iter().chain(self.levels.iter().map(|level| &level.1))
+    pub fn all_points(&self) -> impl Iterator<Item = &Point> + Clone {
+        self.summary.points.iter().chain(self.summary.levels.iter().map(|level| &level.1))
     }
 
     pub fn is_histogram(&self) -> bool {
@@ -99,7 +103,13 @@ impl Chart {
             }
         }
         let ramps = looks::assign(&mut panels);
-        Ok(Self { heading: plot.heading.clone().unwrap_or_else(|| join(common)), panels, ramps })
+        let letters = plot.letters.unwrap_or(panels.len() > 1);
+        Ok(Self {
+            heading: plot.heading.clone().unwrap_or_else(|| join(common)),
+            letters,
+            panels,
+            ramps,
+        })
     }
 }
 

@@ -16,25 +16,52 @@ pub fn common<'a>(mut lists: impl Iterator<Item = &'a Vec<String>>) -> Vec<Strin
     })
 }
 
-/// The hue and the variant of each curve of each layer.
-pub fn names(layers: &[Curves]) -> Vec<Vec<(Tag, String)>> {
+pub struct Naming {
+    /// The layer's own name, which may be empty.
+    pub label: String,
+    /// The hue and the variant of each of its curves.
+    pub curves: Vec<(Tag, String)>,
+}
+
+pub fn names(layers: &[Curves]) -> Vec<Naming> {
+    let is_unnamed = |layer: &Curves| layer.keys.label.is_none() && layer.phrases.is_some();
     let formulas = distinct(
-        layers
-            .iter()
-            .filter(|layer| layer.keys.label.is_none())
-            .flat_map(|layer| listed(&layer.keys.y)),
+        layers.iter().filter(|layer| is_unnamed(layer)).flat_map(|layer| listed(&layer.keys.y)),
     );
     let named = |(index, layer): (usize, &Curves)| {
         let ys = listed(&layer.keys.y);
-        let shows_formula = ys.len() > 1
-            || layer.keys.label.is_none() && layer.phrases.is_some() && formulas.len() > 1;
         let parts = |curve: &Curve| {
-            let formula = shows_formula.then(|| Tag::text(wording::formula(&ys[curve.formula])));
+            let formula = (ys.len() > 1).then(|| Tag::text(wording::formula(&ys[curve.formula])));
             curve.tags.iter().cloned().chain(formula).collect()
         };
-        split(layer, &label(layers, index), layer.curves.iter().map(parts).collect())
+        let mut label = label(layers, index);
+        if let [y] = ys
+            && formulas.len() > 1
+            && is_unnamed(layer)
+        {
+            label = join([wording::formula(y), label]);
+        }
+        Naming { curves: split(layer, &label, layer.curves.iter().map(parts).collect()), label }
     };
     layers.iter().enumerate().map(named).collect()
+}
+
+/// What holds for one layer but not for its whole panel, and isn't in its name.
+pub fn remark(layer: &Curves, label: &str, shared: &[String]) -> Option<String> {
+    let is_unsaid = |phrase: &&String| {
+        !shared.contains(phrase)
+            && !label.contains(*phrase)
+            && Some(*phrase) != layer.lone_seed.as_ref()
+    };
+    let unsaid = join(layer.phrases.iter().flatten().filter(is_unsaid));
+    let name = match layer.keys.mark {
+        _ if !label.is_empty() => label,
+        Some(Mark::Points) => "Points",
+        Some(Mark::Bars) => "Bars",
+        Some(Mark::Level) => "Level",
+        _ => "Lines",
+    };
+    (!unsaid.is_empty()).then(|| format!("{name}: {unsaid}."))
 }
 
 /// A layer's label, or whatever else tells it from a layer that would look the same.

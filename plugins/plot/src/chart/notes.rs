@@ -1,77 +1,96 @@
-//! The sentences under a figure, which say what was averaged and what diverged.
+//! The sentences under a figure, which say what was drawn, what was averaged and what diverged.
 
-use super::{Chart, Series};
+use super::{Chart, Failure, Panel, Series};
 use crate::keys::{Band, Mark};
 use crate::wording::{distinct, join, letter};
 
-/// How many places of divergence are named.
-const MOST_PLACES: usize = 4;
+/// How many places of divergence a panel names.
+const MOST_PLACES: usize = 3;
 
 impl Chart {
+    /// Paragraphs, each with the panels that it holds for, unless that is all of them.
     pub fn notes(&self) -> Vec<String> {
-        self.means().into_iter().chain(self.divergence()).collect()
+        let mut divergence = self.scoped(|panel| Vec::from_iter(divergence(panel)));
+        let mut points =
+            self.panels.iter().flat_map(|panel| &panel.series).flat_map(Series::all_points);
+        if points.any(|point| point.diverged > 0 && point.count > 0) {
+            divergence.push("Hollow points and faint lines average only the rest.".to_owned());
+        }
+        [self.scoped(|panel| panel.remarks.clone()), self.scoped(means), divergence]
+            .map(|sentences| sentences.join(" "))
+            .into()
     }
 
-    fn means(&self) -> Vec<String> {
-        let averaged =
-            || self.panels.iter().flat_map(|panel| &panel.series).filter(|series| series.runs > 1);
-        let sentence = |kind: (&str, &str, &String)| {
-            let points =
-                averaged().filter(|series| mean_kind(series) == kind).flat_map(Series::all_points);
-            // The note on divergence accounts for those runs.
-            let counts =
-                points.filter(|point| point.count > 0).map(|point| point.count + point.diverged);
-            let (fewest, most) = counts
-                .fold((usize::MAX, 0), |(low, high), count| (low.min(count), high.max(count)));
-            let count =
-                if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
-            let (shape, band, runs) = kind;
-            let spread =
-                if band.is_empty() { String::new() } else { format!("; {shape} show {band}") };
-            (most > 0).then(|| format!("Mean of {count} {runs}{spread}."))
-        };
-        distinct(distinct(averaged().map(mean_kind)).into_iter().filter_map(sentence))
-    }
-
-    fn divergence(&self) -> Option<String> {
-        let mut places = Vec::new();
-        let mut has_survivors = false;
-        for (index, panel) in self.panels.iter().enumerate() {
-            let panel_name =
-                if self.panels.len() > 1 { format!("({}) ", letter(index)) } else { String::new() };
-            for series in &panel.series {
-                has_survivors |=
-                    series.all_points().any(|point| point.diverged > 0 && point.count > 0);
-                places.extend(series.failures.iter().map(|failure| {
-                    let share =
-                        format!(" ({} of {} {})", failure.count, series.runs, series.averaged);
-                    let place = join([&series.name(), &failure.place]);
-                    format!("{panel_name}{place}{}", if series.runs > 1 { &share } else { "" })
-                }));
+    /// Names some panels, as in "(a), (c)". It is empty if they are all.
+    pub fn scope(&self, panels: &[usize]) -> String {
+        match panels.len() {
+            all if all == self.panels.len() => String::new(),
+            _ if self.letters => join(panels.iter().map(|&index| format!("({})", letter(index)))),
+            count => {
+                let numbers = join(panels.iter().map(|index| (index + 1).to_string()));
+                format!("{} {numbers}:", if count == 1 { "Panel" } else { "Panels" })
             }
         }
-        if places.len() > MOST_PLACES {
-            let rest = places.split_off(MOST_PLACES - 1);
-            places.push(format!("and {} more", rest.len()));
-        }
-        let survivors = if has_survivors {
-            " Hollow points and faint lines average only the rest."
-        } else {
-            ""
+    }
+
+    fn scoped(&self, say: fn(&Panel) -> Vec<String>) -> Vec<String> {
+        let said: Vec<Vec<String>> = self.panels.iter().map(say).collect();
+        let scoped = |sentence: &String| {
+            let panels: Vec<usize> =
+                (0..said.len()).filter(|&index| said[index].contains(sentence)).collect();
+            format!("{} {sentence}", self.scope(&panels)).trim_start().to_owned()
         };
-        (!places.is_empty()).then(|| format!("× Diverged: {}.{survivors}", places.join("; ")))
+        distinct(said.iter().flatten()).into_iter().map(scoped).collect()
     }
 }
 
-/// How a series shows its spread, what that is, and what it is over.
-fn mean_kind(series: &Series) -> (&str, &str, &String) {
-    let shape =
-        if matches!(series.look.mark, Mark::Points | Mark::Bars) { "error bars" } else { "bands" };
-    let band = match series.band {
-        Band::Deviation => "±1 standard deviation",
-        Band::StandardError => "±1 standard error",
-        Band::Range => "their range",
-        Band::None => "",
+/// A sentence for each layer that averages, which names it only if they differ.
+fn means(panel: &Panel) -> Vec<String> {
+    let layers = panel.series.chunk_by(|a, b| a.layer == b.layer);
+    let said: Vec<(&[Series], String)> =
+        layers.filter_map(|layer| Some((layer, mean(layer)?))).collect();
+    let differ = said.iter().any(|one| one.1 != said[0].1);
+    distinct(said.iter().map(|(layer, rest)| match &layer[0].source {
+        name if differ && !name.is_empty() => format!("{name}: mean of {rest}."),
+        _ => format!("Mean of {rest}."),
+    }))
+}
+
+fn mean(layer: &[Series]) -> Option<String> {
+    // The note on divergence accounts for those runs.
+    let points = layer.iter().flat_map(Series::all_points).filter(|point| point.count > 0);
+    let counts = points.map(|point| point.count + point.diverged);
+    let (fewest, most) = (counts.clone().min()?, counts.max().filter(|&most| most > 1)?);
+    let count = if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
+    let has_bars = |series: &Series| {
+        matches!(series.look.mark, Mark::Points | Mark::Bars) || series.summary.points.len() == 1
     };
-    (shape, band, &series.averaged)
+    let shape = if layer.iter().all(has_bars) { "error bars" } else { "bands" };
+    let spread = match layer[0].band {
+        Band::Deviation => format!("; {shape} show ±1 standard deviation"),
+        Band::StandardError => format!("; {shape} show ±1 standard error"),
+        Band::Range => format!("; {shape} show their range"),
+        Band::None => String::new(),
+    };
+    Some(format!("{count} {}{spread}", layer[0].averaged))
+}
+
+fn divergence(panel: &Panel) -> Option<String> {
+    let describe = |series: &Series, failure: &Failure| {
+        let (runs, place) = (series.summary.runs, join([&series.subject, &failure.place]));
+        if runs > 1 {
+            format!("{place} ({} of {runs} {})", failure.count, series.averaged)
+        } else {
+            place
+        }
+    };
+    let places = panel.series.iter().flat_map(|series| {
+        series.summary.failures.iter().map(move |failure| describe(series, failure))
+    });
+    let mut places = distinct(places);
+    if places.len() > MOST_PLACES + 1 {
+        let rest = places.split_off(MOST_PLACES);
+        places.push(format!("and {} more", rest.len()));
+    }
+    (!places.is_empty()).then(|| format!("× marks what diverged: {}.", places.join("; ")))
 }

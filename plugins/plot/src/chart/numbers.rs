@@ -7,11 +7,14 @@ use crate::wording::letter;
 
 impl Chart {
     pub fn numbers(&self) -> Table {
-        let (mut panels, mut names, mut points) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut panels, mut titles, mut names] = [const { Vec::new() }; 3];
+        let (mut layers, mut points) = (Vec::new(), Vec::new());
         for (index, panel) in self.panels.iter().enumerate() {
             for series in &panel.series {
                 points.extend(series.all_points());
                 panels.resize(points.len(), letter(index));
+                titles.resize(points.len(), panel.title.clone());
+                layers.resize(points.len(), series.layer as f64 + 1.0);
                 names.resize(points.len(), series.name());
             }
         }
@@ -21,6 +24,8 @@ impl Chart {
         };
         Table::default()
             .with_key("panel", panels)
+            .with("title", titles)
+            .with_key("layer", layers)
             .with_key("series", names)
             .with_key("x", column(|point| point.x))
             .with("y", column(|point| point.y))

@@ -3,8 +3,9 @@
 use ddpipe_plugin::prelude::*;
 
 use super::layer::{Curve, Curves};
+use super::naming::Naming;
 use super::tag::{Tag, Tagger, sort_by_tags};
-use super::{AxisKeys, Look, MOST_PANELS, Panel, Series, naming, within};
+use super::{AxisKeys, Look, MOST_PANELS, MOST_SERIES, Panel, Series, naming, within};
 use crate::keys::{self, Format, Mark, Scale, leaves, listed};
 use crate::wording::{self, distinct, join};
 
@@ -28,6 +29,8 @@ impl<'a> Draft<'a> {
         let layers = leaves("layers", &keys.layers, &keys.layer, |layer| {
             Curves::new(layer, keys, tagger, checking)
         })?;
+        let curves = layers.iter().map(|layer| layer.curves.len()).sum();
+        within(curves, MOST_SERIES, "series").map_err(|error| error.at("layers"))?;
         let facets = facets(keys, &layers).map_err(|error| error.at("facet"))?;
 
         let mut plotted: Vec<_> = layers.iter().map(|layer| layer.keys).collect();
@@ -60,27 +63,35 @@ impl<'a> Draft<'a> {
 
     /// `index` is this draft's place in the plot, and `heading` has the phrases that the whole plot shares.
     pub fn panels(&self, index: usize, heading: &[String]) -> impl Iterator<Item = Panel> {
-        let own =
-            naming::common(self.phrases()).into_iter().filter(|phrase| !heading.contains(phrase));
+        let shared = naming::common(self.phrases());
+        let own = shared.iter().filter(|phrase| !heading.contains(phrase));
         let title = self.keys.title.clone().unwrap_or_else(|| join(own));
         let names = naming::names(&self.layers);
+        let remarks = self
+            .layers
+            .iter()
+            .zip(&names)
+            .filter_map(|(layer, name)| naming::remark(layer, &name.label, &shared));
+        let remarks: Vec<String> = remarks.filter(|_| self.keys.title.is_none()).collect();
+        let shares_y = match self.keys.share_y {
+            Some(asked) => asked.then_some(usize::MAX),
+            None => (self.facets.len() > 1).then_some(index),
+        };
         self.facets.iter().map(move |facet| Panel {
             title: join([&title, &Tag::joined(facet).text]),
             x: self.x.clone(),
             y: self.y.clone(),
             verticals: self.keys.verticals.clone().unwrap_or_default(),
-            series: self
-                .layers
-                .iter()
-                .zip(&names)
-                .flat_map(|(layer, names)| series(layer, names, facet))
+            series: (0..names.len())
+                .flat_map(|index| series(index, &self.layers[index], &names[index], facet))
                 .collect(),
-            shares_y: (self.facets.len() > 1 && self.keys.share_y != Some(false)).then_some(index),
+            shares_y,
+            remarks: remarks.clone(),
         })
     }
 }
 
-fn series(layer: &Curves, names: &[(Tag, String)], facet: &[Tag]) -> Vec<Series> {
+fn series(index: usize, layer: &Curves, names: &Naming, facet: &[Tag]) -> Vec<Series> {
     let belongs = |curve: &Curve| {
         curve
             .facet
@@ -89,18 +100,18 @@ fn series(layer: &Curves, names: &[(Tag, String)], facet: &[Tag]) -> Vec<Series>
             .all(|(own, tag)| own.as_ref().is_none_or(|own| own.text == tag.text))
     };
     let curves: Vec<_> =
-        layer.curves.iter().zip(names).filter(|(curve, _)| belongs(curve)).collect();
+        layer.curves.iter().zip(&names.curves).filter(|(curve, _)| belongs(curve)).collect();
     let is_sparse = curves.len() <= FEW_CURVES
-        && curves.iter().all(|(curve, _)| curve.points.len() <= FEW_POINTS);
+        && curves.iter().all(|(curve, _)| curve.summary.points.len() <= FEW_POINTS);
     let mark = layer.keys.mark.unwrap_or(if is_sparse { Mark::LinePoints } else { Mark::Line });
     let series = |(curve, (hue, variant)): (&Curve, &(Tag, String))| Series {
         hue: hue.clone(),
         variant: variant.clone(),
         look: Look::neutral(mark),
-        points: curve.points.clone(),
-        levels: curve.levels.clone(),
-        failures: curve.failures.clone(),
-        runs: curve.runs,
+        summary: curve.summary.clone(),
+        layer: index,
+        source: names.label.clone(),
+        subject: join([&Tag::joined(&curve.tags).text, &names.label]),
         band: layer.keys.band.unwrap_or_default(),
         averaged: layer.averaged.clone(),
         given_colour: layer.colour,
@@ -117,7 +128,8 @@ fn facets(keys: &keys::Panel, layers: &[Curves]) -> Result<Vec<Vec<Tag>>> {
     let tables = layers.iter().filter_map(|layer| layer.keys.table.as_ref());
     tables.map(has_all).reduce(Result::or).transpose()?;
 
-    let curves = layers.iter().flat_map(|layer| &layer.curves);
+    let with_tables = layers.iter().filter(|layer| layer.phrases.is_some());
+    let curves = with_tables.flat_map(|layer| &layer.curves);
     let all: Vec<Vec<Tag>> =
         curves.filter_map(|curve| curve.facet.iter().cloned().collect()).collect();
     let texts = |tags: &[Tag]| tags.iter().map(|tag| tag.text.clone()).collect::<Vec<_>>();

@@ -36,43 +36,49 @@ pub struct Samples<'a> {
     pub fatal: &'a [bool],
 }
 
+#[derive(Clone, Default)]
 pub struct Summary {
     pub points: Vec<Point>,
-    /// Each point's index with the number of runs that failed there, if any did.
-    pub failures: Vec<(usize, usize)>,
+    /// Values that have no place on the x axis, each with its label.
+    pub levels: Vec<(String, Point)>,
+    pub failures: Vec<Failure>,
+    /// How many runs a point can average.
     pub runs: usize,
 }
 
 impl Samples<'_> {
-    /// Makes a point of each group of rows.
-    pub fn summarise(&self, groups: &[&[usize]], band: Band) -> Summary {
+    /// Makes a point of each group of rows. `place` says where a row is, as in "λ = 0".
+    pub fn summarise(
+        &self,
+        groups: &[&[usize]],
+        band: Band,
+        place: impl Fn(usize) -> String,
+        is_off_axis: impl Fn(f64) -> bool,
+    ) -> Summary {
         let (lost, runs) = self.lost_runs(groups);
-        let mut summary =
-            Summary { points: Vec::with_capacity(groups.len()), failures: Vec::new(), runs };
-        let mut values = Vec::new();
-        for (index, rows) in groups.iter().enumerate() {
-            values.clear();
-            let sound = |row: &&usize| {
-                !self.fatal[**row] && self.y[**row].is_finite() && !self.x[**row].is_nan()
-            };
-            values.extend(rows.iter().filter(sound).map(|&row| self.x[row]));
-            let x = if values.is_empty() { self.x[rows[0]] } else { mean(&values) };
-            values.clear();
-            values.extend(rows.iter().filter(sound).map(|&row| self.y[row]));
-            let failed = rows.len() - values.len();
-            if failed > 0 {
-                summary.failures.push((index, failed));
+        let mut summary = Summary { runs, ..Summary::default() };
+        let (mut xs, mut ys) = (Vec::new(), Vec::new());
+        for (rows, lost) in groups.iter().zip(lost) {
+            xs.clear();
+            ys.clear();
+            for &row in *rows {
+                if !self.fatal[row] && self.y[row].is_finite() && !self.x[row].is_nan() {
+                    xs.push(self.x[row]);
+                    ys.push(self.y[row]);
+                }
             }
-            let y = mean(&values);
-            let (low, high) = spread(&values, y, band);
-            summary.points.push(Point {
-                x,
-                y,
-                low,
-                high,
-                count: values.len(),
-                diverged: failed + lost[index],
-            });
+            let (x, y) = (if xs.is_empty() { self.x[rows[0]] } else { mean(&xs) }, mean(&ys));
+            let failed = rows.len() - ys.len();
+            if failed > 0 {
+                summary.failures.push(Failure { x, place: place(rows[0]), count: failed });
+            }
+            let (low, high) = spread(&ys, y, band);
+            let point = Point { x, y, low, high, count: ys.len(), diverged: failed + lost };
+            if is_off_axis(x) {
+                summary.levels.push((place(rows[0]), point));
+            } else {
+                summary.points.push(point);
+            }
         }
         summary
     }

@@ -28,7 +28,7 @@ impl Axis {
     pub fn horizontal(panel: &Panel) -> Self {
         let mut values: Vec<f64> = panel.verticals.iter().map(|line| line.x).collect();
         for series in &panel.series {
-            values.extend(series.points.iter().map(|point| point.x));
+            values.extend(series.summary.points.iter().map(|point| point.x));
         }
         let whole = values.iter().all(|value| value.fract() == 0.0);
         let histograms = panel.series.iter().filter(|series| series.is_histogram());
@@ -44,8 +44,9 @@ impl Axis {
             let [left, right] = panel.x.range.unwrap_or([f64::MIN, f64::MAX]);
             for series in &panel.series {
                 has_base |= series.is_histogram() && keys.scale == Scale::Linear;
-                let shown = series.points.iter().filter(|point| (left..=right).contains(&point.x));
-                for point in shown.chain(series.levels.iter().map(|level| &level.1)) {
+                let shown =
+                    series.summary.points.iter().filter(|point| (left..=right).contains(&point.x));
+                for point in shown.chain(series.summary.levels.iter().map(|level| &level.1)) {
                     // A band that nears zero would stretch a log axis without end.
                     let nears_zero = keys.scale == Scale::Log && point.low < point.y / 3.0;
                     values.extend([
@@ -128,7 +129,8 @@ fn round_up(logarithm: f64, reach: f64) -> f64 {
 
 /// The edges of a histogram's bins, which lie midway between their centres.
 pub fn edges(series: &Series, scale: Scale) -> Vec<f64> {
-    let centres: Vec<f64> = series.points.iter().map(|point| forward(scale, point.x)).collect();
+    let centres: Vec<f64> =
+        series.summary.points.iter().map(|point| forward(scale, point.x)).collect();
     let edges = match centres[..] {
         [] => Vec::new(),
         [only] => vec![only - 0.5, only + 0.5],

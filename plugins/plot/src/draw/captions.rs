@@ -62,7 +62,9 @@ impl Page {
         self.shapes.push(
             Text::new(name, (left - 2.0 * GAP, top.midpoint(bottom)), LABEL, Align::End).into(),
         );
-        let stride = ((widest + GAP) / swatch).ceil() as usize;
+        let gaps = ((count - 1) / ((widest + GAP) / swatch).ceil() as usize).max(1);
+        let labelled: Vec<usize> =
+            (0..=gaps).map(|gap| (gap * (count - 1) + gaps / 2) / gaps).collect();
         for (index, (step, label)) in ramp.steps.iter().zip(labels).enumerate() {
             let start = left + index as f64 * swatch;
             // Each reaches under the next, so that no seam shows.
@@ -72,7 +74,7 @@ impl Page {
                 step.1,
                 1.0,
             ));
-            if index % stride == 0 {
+            if labelled.contains(&index) {
                 let x = start + swatch / 2.0;
                 self.shapes.push(Pen::new(Colour::INK, 0.5).line([(x, bottom), (x, bottom + 2.0)]));
                 self.shapes

@@ -1,20 +1,71 @@
 //! Marks on a panel's edge for what can't be drawn inside it.
 
+use std::collections::HashSet;
+
 use super::frame::Frame;
 use super::shape::{Pen, Shape, Spot, polygon};
-use super::thin;
 use crate::chart::{Colour, Panel, Series};
 use crate::keys::Mark;
 
 const SIZE: f64 = 2.4;
-/// How many crosses can stand under one another.
+/// The room that each takes.
+const PITCH: f64 = 2.0 * SIZE + 1.0;
+/// How many can queue at one place.
 const DEEPEST: u8 = 3;
+const UP: Spot = (0.0, -1.0);
 
-/// Triangles that point to values beyond the axes: one for each lone point, and one for each
+#[derive(Default)]
+pub struct Flags {
+    pub shapes: Vec<Shape>,
+    pub has_triangles: bool,
+}
+
+impl Flags {
+    /// A cross at the top wherever runs diverged, and a triangle towards values beyond the axes.
+    pub fn new(frame: &Frame, panel: &Panel) -> Self {
+        let (mut flags, mut crosses, mut triangles, mut queue) =
+            (Self::default(), HashSet::new(), HashSet::new(), HashSet::new());
+        // Each colour shows once at a place, behind any others that are there.
+        let mut place =
+            |seen: &mut HashSet<_>, spot: Spot, (across, down): Spot, colour: Colour| {
+                let (x, y) = frame.rect.nearest(spot);
+                let cell = ((x / PITCH) as i32, (y / PITCH) as i32);
+                seen.insert((cell, colour)).then_some(())?;
+                let depth =
+                    f64::from((0..DEEPEST).find(|&depth| queue.insert((cell, depth)))?) * PITCH;
+                Some((x - depth * across, y - depth * down))
+            };
+        for series in &panel.series {
+            let colour = series.look.colour;
+            for failure in &series.summary.failures {
+                let x = if failure.x.is_nan() { frame.rect.right } else { frame.across(failure.x) };
+                if let Some((x, y)) = place(&mut crosses, (x, frame.rect.top), UP, colour) {
+                    let stroke = |rise: f64| {
+                        Pen::new(colour, 1.3).line([(x - SIZE, y - rise), (x + SIZE, y + rise)])
+                    };
+                    flags.shapes.extend([SIZE, -SIZE].map(stroke));
+                }
+            }
+        }
+        for series in &panel.series {
+            for (spot, side) in beyond(frame, series) {
+                if let Some(centre) = place(&mut triangles, spot, side, series.look.colour) {
+                    let corners = polygon(centre, 1.4 * SIZE, 3, side.1.atan2(side.0));
+                    flags.shapes.push(Shape::Area(corners, series.look.colour, 1.0));
+                    flags.has_triangles = true;
+                }
+            }
+        }
+        flags
+    }
+}
+
+/// What lies outside the axes, each with its direction: every lone point, and one spot for each
 /// stretch of a line.
-pub fn triangles(frame: &Frame, series: &Series) -> Vec<Shape> {
+fn beyond(frame: &Frame, series: &Series) -> Vec<(Spot, Spot)> {
     // An empty bin has no place on a log axis, and needs no mark.
     let drawn = series
+        .summary
         .points
         .iter()
         .filter(|point| point.count > 0 && !(series.is_histogram() && point.y == 0.0));
@@ -37,46 +88,14 @@ pub fn triangles(frame: &Frame, series: &Series) -> Vec<Shape> {
     let chosen = stretches
         .filter_map(|stretch| stretch.iter().copied().max_by(|a, b| rank(a).total_cmp(&rank(b))));
     let levels = series
+        .summary
         .levels
         .iter()
         .filter(|level| level.1.count > 0)
         .map(|level| (frame.rect.right, frame.up(level.1.y)));
-    let mut is_new = thin::sieve(2.0 * SIZE);
-    let beyond =
-        chosen.chain(levels).filter(|&spot| !frame.shows(spot) && is_new(frame.rect.nearest(spot)));
-    let triangle = |spot: Spot| {
-        let (across, up) = side(&spot);
-        Shape::Area(
-            polygon(frame.rect.nearest(spot), 1.4 * SIZE, 3, up.atan2(across)),
-            series.look.colour,
-            1.0,
-        )
-    };
-    beyond.map(triangle).collect()
-}
-
-/// A cross at the top wherever runs diverged. Those of several series stand under one another.
-pub fn crosses(frame: &Frame, panel: &Panel) -> Vec<Shape> {
-    let mut is_free = thin::sieve(2.0 * SIZE);
-    let mut shapes = Vec::new();
-    for series in &panel.series {
-        let mut is_new = thin::sieve(2.0 * SIZE);
-        for failure in &series.failures {
-            let x = if failure.x.is_nan() { frame.rect.right } else { frame.across(failure.x) };
-            let (x, top) = frame.rect.nearest((x, frame.rect.top));
-            let mut spots =
-                (0..DEEPEST).map(|depth| (x, top + f64::from(depth) * (2.0 * SIZE + 1.0)));
-            if is_new((x, top))
-                && let Some(spot) = spots.find(|&spot| is_free(spot))
-            {
-                shapes.extend(cross(spot, series.look.colour));
-            }
-        }
-    }
-    shapes
-}
-
-fn cross((x, y): Spot, colour: Colour) -> [Shape; 2] {
-    [SIZE, -SIZE]
-        .map(|rise| Pen::new(colour, 1.3).line([(x - SIZE, y - rise), (x + SIZE, y + rise)]))
+    chosen
+        .chain(levels)
+        .filter(|&spot| !frame.shows(spot))
+        .map(|spot| (spot, side(&spot)))
+        .collect()
 }

@@ -5,7 +5,7 @@ use ddpipe_plugin::{Error, Result};
 use super::frame::{BELOW, OVERHANG};
 use super::shape::{Rect, Shape};
 use super::text::{self, Align, LABEL, LEADING, Text};
-use crate::chart::Panel;
+use crate::chart::{Chart, Panel};
 use crate::keys::Plot;
 use crate::wording::letter;
 
@@ -17,7 +17,8 @@ pub const BORDER: f64 = 4.0;
 const LINE: f64 = LABEL * LEADING;
 /// From a title to the axes under it, which leaves room for marks on their top edge.
 const UNDER_TITLE: f64 = 6.0;
-const BETWEEN_ROWS: f64 = 5.0;
+const BETWEEN_ROWS: f64 = 8.0;
+const BETWEEN_COLUMNS: f64 = 5.0;
 
 pub struct Grid {
     pub width: f64,
@@ -28,7 +29,8 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(plot: &Plot, panels: usize) -> Result<Self> {
+    pub fn new(plot: &Plot, chart: &Chart) -> Result<Self> {
+        let panels = chart.panels.len();
         let usual = match panels {
             4 => 2,
             ..=12 => 3,
@@ -46,12 +48,7 @@ impl Grid {
             return Err(Error::input(message).at("width"));
         }
         let height = plot.panel_height.unwrap_or((0.62 * width / columns as f64).clamp(1.2, 4.0));
-        Ok(Self {
-            width: width * INCH,
-            height: height * INCH,
-            columns,
-            letters: plot.letters.unwrap_or(panels > 1),
-        })
+        Ok(Self { width: width * INCH, height: height * INCH, columns, letters: chart.letters })
     }
 
     /// Sets the panels in rows from `top` down, where `numbers` is the room that each one's y axis
@@ -72,7 +69,10 @@ impl Grid {
                 (column..panels.len()).step_by(self.columns).map(margin_of).fold(0.0, f64::max)
             })
             .collect();
-        let spare = self.width - 2.0 * BORDER - margins.iter().sum::<f64>();
+        let spare = self.width
+            - 2.0 * BORDER
+            - margins.iter().sum::<f64>()
+            - (self.columns - 1) as f64 * BETWEEN_COLUMNS;
         let width = (spare / self.columns as f64 - OVERHANG).max(4.0 * LABEL);
 
         let (mut rects, mut texts) = (Vec::new(), Vec::new());
@@ -97,6 +97,7 @@ impl Grid {
             for ((title, x_label), margin) in titles.iter().zip(&x_labels).zip(&margins) {
                 let index = rects.len();
                 let rect = Rect::new((left + margin, axes_top), width, self.height);
+                let top = axes_top - UNDER_TITLE - title.len().max(1) as f64 * LINE;
                 if self.letters {
                     let letter = Text::new(
                         format!("({})", letter(index)),
@@ -120,10 +121,10 @@ impl Grid {
                     Align::Upwards,
                 ));
                 rects.push(rect);
-                left = rect.right + OVERHANG;
+                left = rect.right + OVERHANG + BETWEEN_COLUMNS;
             }
             top = axes_top + self.height + BELOW + tallest(&x_labels) as f64 * LINE + BETWEEN_ROWS;
         }
-        (rects, texts.into_iter().map(Shape::Text).collect(), top)
+        (rects, texts.into_iter().map(Shape::Text).collect(), top - BETWEEN_ROWS / 2.0)
     }
 }

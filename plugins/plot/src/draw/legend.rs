@@ -17,7 +17,8 @@ const BETWEEN_COLUMNS: f64 = 10.0;
 pub const ROW: f64 = 11.0;
 /// From a legend to the frame, and to the nearest ink.
 const INSET: f64 = 5.0;
-const CLEARANCE: f64 = 4.0;
+const CLEARANCE: f64 = 5.0;
+const EDGE: Colour = Colour(0xD4D4D4);
 /// A longer list goes under the figure.
 const MOST_INSIDE: usize = 12;
 
@@ -137,8 +138,8 @@ impl<'a> Legend<'a> {
                     .chain(sides.clone())
                     .map(at)
                     .find(|&rect| ink.is_clear(rect, CLEARANCE))?;
-                let backing = Shape::Area(found.grown(1.5).corners(), Colour::WHITE, 0.9);
-                Some([backing].into_iter().chain(legend.shapes((found.left, found.top))).collect())
+                let backing = boxed(found.grown(2.5), Colour::WHITE, 1.0, Pen::new(EDGE, 0.5));
+                Some(backing.into_iter().chain(legend.shapes((found.left, found.top))).collect())
             })
     }
 
@@ -189,12 +190,22 @@ fn sample(look: &Look, (left, y): Spot) -> Vec<Shape> {
         Mark::Points => point.collect(),
         Mark::LinePoints => [line(LINE_WIDTH)].into_iter().chain(point).collect(),
         Mark::Bars => {
-            let corners = Rect::new((left + 2.0, y - 3.0), SAMPLE - 4.0, 6.0).corners();
-            let outline = Pen { dash: look.dash, ..Pen::new(look.colour, 0.6) }
-                .line([&corners[..], &corners[..1]].concat());
-            vec![Shape::Area(corners, look.colour, BAR_OPACITY), outline]
+            let pen = Pen { dash: look.dash, ..Pen::new(look.colour, 0.6) };
+            boxed(
+                Rect::new((left + 2.0, y - 3.0), SAMPLE - 4.0, 6.0),
+                look.colour,
+                BAR_OPACITY,
+                pen,
+            )
+            .into()
         }
     }
+}
+
+fn boxed(rect: Rect, fill: Colour, opacity: f64, pen: Pen) -> [Shape; 2] {
+    let corners = rect.corners();
+    let outline = pen.line([&corners[..], &corners[..1]].concat());
+    [Shape::Area(corners, fill, opacity), outline]
 }
 
 impl Entry {

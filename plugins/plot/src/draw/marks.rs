@@ -6,8 +6,8 @@ use super::axis::edges;
 use super::frame::Frame;
 use super::shape::{Pen, Rect, Shape, Spot, polygon};
 use super::thin;
-use crate::chart::{Colour, Look, Point, Series};
-use crate::keys::{Dash, Mark};
+use crate::chart::{Colour, Look, Point, Series, Summary};
+use crate::keys::{Dash, Mark, Scale};
 
 const BAND_OPACITY: f64 = 0.18;
 const LEVEL_BAND_OPACITY: f64 = 0.08;
@@ -15,7 +15,9 @@ pub const BAR_OPACITY: f64 = 0.45;
 /// The opacity of a mean from which diverged runs are missing.
 const FAINT: f64 = 0.4;
 const RADIUS: f64 = 2.1;
-pub const LINE_WIDTH: f64 = 1.4;
+/// With more points than this, those that would mostly cover one another are left out.
+const DENSE: usize = 1000;
+pub const LINE_WIDTH: f64 = 1.3;
 pub const LEVEL_WIDTH: f64 = 0.9;
 
 /// A panel's shapes, from back to front. Markers may overlap the frame, and the rest is clipped.
@@ -37,13 +39,16 @@ pub struct Painter<'a> {
 
 impl Painter<'_> {
     pub fn paint(&self, strata: &mut Strata) {
-        let Series { look, points, levels, runs, .. } = self.series;
+        let Series { look, summary: Summary { points, levels, runs, .. }, .. } = self.series;
         levels.iter().for_each(|level| self.level(&level.1, strata));
         if self.series.is_histogram() {
             return self.histogram(strata);
         }
-        // A line breaks only where every run has diverged.
-        for stretch in points.split(|point| point.count == 0 && point.diverged >= *runs) {
+        // A line breaks only where every run has diverged, or where a log axis has no place for it.
+        let is_log = self.frame.x.scale == Scale::Log;
+        for stretch in points
+            .split(|point| point.count == 0 && point.diverged >= *runs || is_log && point.x < 0.0)
+        {
             let stretch: Vec<Point> =
                 stretch.iter().copied().filter(|point| point.count > 0).collect();
             let stands_alone = look.mark == Mark::Points || stretch.len() == 1;
@@ -65,7 +70,7 @@ impl Painter<'_> {
     }
 
     fn grain_of_points(&self, count: usize) -> f64 {
-        if count > 1000 { self.grain.max(RADIUS) } else { self.grain }
+        if count > DENSE { self.grain.max(RADIUS) } else { self.grain }
     }
 
     fn pen(&self, whole: bool) -> Pen {
@@ -98,26 +103,27 @@ impl Painter<'_> {
         }
     }
 
+    /// Where points are too dense to have a bar each, neighbours share one that spans them all.
     fn error_bars(&self, points: &[Point], strata: &mut Strata) {
         const CAP: f64 = 1.6;
-        let mut is_new = thin::sieve(self.grain_of_points(points.len()));
-        for point in points.iter().filter(|point| point.count > 0 && !point.low.is_nan()) {
-            let (spot @ (x, _), low, high) = (
-                self.frame.spot(point.x, point.y),
-                self.frame.up(point.low),
-                self.frame.up(point.high),
-            );
-            if is_new(self.frame.rect.grown(2.0 * CAP).nearest(spot)) {
-                let outline = [
-                    (x - CAP, low),
-                    (x + CAP, low),
-                    (x, low),
-                    (x, high),
-                    (x - CAP, high),
-                    (x + CAP, high),
-                ];
-                strata.lines.push(Pen::new(self.series.look.colour, 0.7).line(outline));
-            }
+        let (frame, grain) = (self.frame, self.grain_of_points(points.len()));
+        let column = |point: &Point| (frame.across(point.x) / grain).floor();
+        let mut spread: Vec<&Point> = points.iter().filter(|point| !point.low.is_nan()).collect();
+        spread.retain(|point| frame.shows((frame.across(point.x), frame.rect.top)));
+        spread.sort_by(|a, b| a.x.total_cmp(&b.x));
+        for run in spread.chunk_by(|a, b| points.len() > DENSE && column(a) == column(b)) {
+            let x = frame.across(run[0].x);
+            let low = frame.up(run.iter().map(|point| point.low).fold(f64::MAX, f64::min));
+            let high = frame.up(run.iter().map(|point| point.high).fold(f64::MIN, f64::max));
+            let outline = [
+                (x - CAP, low),
+                (x + CAP, low),
+                (x, low),
+                (x, high),
+                (x - CAP, high),
+                (x + CAP, high),
+            ];
+            strata.lines.push(Pen::new(self.series.look.colour, 0.7).line(outline));
         }
     }
 
@@ -137,7 +143,7 @@ impl Painter<'_> {
     }
 
     fn histogram(&self, strata: &mut Strata) {
-        let Series { look, points, .. } = self.series;
+        let Series { look, summary: Summary { points, .. }, .. } = self.series;
         let edges = edges(self.series, self.frame.x.scale);
         let sides = points
             .iter()

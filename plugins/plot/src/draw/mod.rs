@@ -11,6 +11,8 @@ mod marks;
 mod panel;
 mod shape;
 mod svg;
+#[cfg(test)]
+mod tests;
 mod text;
 mod thin;
 mod ticks;
@@ -23,7 +25,6 @@ use self::grid::BORDER;
 use self::panel::Drawing;
 use self::svg::Page;
 use crate::chart::{Chart, Panel};
-use crate::wording::{join, letter};
 
 /// The shares by which a y axis may grow to make room for a legend.
 const HEADROOMS: [f64; 3] = [0.1, 0.2, 0.35];
@@ -55,29 +56,23 @@ pub fn page(chart: &Chart, grid: &Grid) -> Page {
         }
         match with_headroom(chart, index, &drawings[index]) {
             Some(roomier) => drawings[index] = roomier,
-            None => {
-                let letters = owners
-                    .iter()
-                    .filter(|_| owners.len() < drawings.len())
-                    .map(|&owner| format!("({})", letter(owner)));
-                page.add_legend(&drawings[index].entries, &join(letters));
-            }
+            None => page.add_legend(&drawings[index].entries, &chart.scope(&owners)),
         }
     }
     chart.ramps.iter().for_each(|ramp| page.add_colour_bar(ramp));
 
-    let mut notes = chart.notes();
+    chart.notes().iter().for_each(|note| page.add_note(note));
     if drawings.iter().any(|drawing| drawing.has_triangles) {
-        notes.push("A triangle on an edge points to values beyond it.".to_owned());
+        page.add_note("A triangle at an edge points to values beyond it.");
     }
-    page.add_note(&notes.join(" "));
     page.height += BORDER;
     page.shapes.extend(drawings.into_iter().flat_map(|drawing| drawing.shapes));
     page
 }
 
 fn y_axes(panels: &[Panel]) -> Vec<Axis> {
-    let families = panels.chunk_by(|a, b| a.shares_y.is_some() && a.shares_y == b.shares_y);
+    let kind = |panel: &Panel| (panel.shares_y, panel.y.scale, panel.y.percent, panel.y.range);
+    let families = panels.chunk_by(|a, b| a.shares_y.is_some() && kind(a) == kind(b));
     families
         .flat_map(|family| vec![Axis::vertical(&family[0].y, family.iter()); family.len()])
         .collect()

@@ -1,6 +1,6 @@
 //! Everything within one panel's axes.
 
-use super::flags;
+use super::flags::Flags;
 use super::frame::Frame;
 use super::ink::Ink;
 use super::legend::{self, Entry, Legend};
@@ -41,11 +41,9 @@ impl Drawing {
         panel.series.iter().for_each(|series| {
             Painter { frame: &frame, series, line_width, grain }.paint(&mut strata)
         });
-        let triangles: Vec<Shape> =
-            panel.series.iter().flat_map(|series| flags::triangles(&frame, series)).collect();
-        let has_triangles = !triangles.is_empty();
+        let Flags { shapes: flags, has_triangles } = Flags::new(&frame, panel);
         let Strata { level_bands, bands, lines, mut markers } = strata;
-        markers.extend(triangles.into_iter().chain(flags::crosses(&frame, panel)));
+        markers.extend(flags);
 
         let mut ink = Ink::new(rect);
         [&bands, &lines, &markers].into_iter().for_each(|shapes| ink.add(shapes));
@@ -59,7 +57,7 @@ impl Drawing {
         drawing.label_levels(panel);
         drawing.label_verticals(panel);
         if panel.series.iter().all(|series| series.all_points().all(|point| point.count == 0)) {
-            let words = if panel.series.iter().all(|series| series.failures.is_empty()) {
+            let words = if panel.series.iter().all(|series| series.summary.failures.is_empty()) {
                 "No data"
             } else {
                 "All diverged"
@@ -97,13 +95,18 @@ impl Drawing {
     fn label_levels(&mut self, panel: &Panel) {
         let lines = panel.series.iter().filter(|series| series.look.mark != Mark::Level);
         let levels = lines.flat_map(|series| {
-            series.levels.iter().map(|(label, point)| (label, point, &series.look))
+            series.summary.levels.iter().map(|(label, point)| (label, point, &series.look))
         });
         let levels: Vec<_> = levels.filter(|level| level.1.count > 0).collect();
         let rect = self.frame.rect;
-        let mut unlabelled = Vec::new();
+        let (mut labelled, mut unlabelled) = (Vec::new(), Vec::new());
         for &(label, point, look) in &levels {
             let (_, y) = rect.nearest(self.frame.spot(point.x, point.y));
+            let coincides =
+                |&(other, height): &(&String, f64)| other == label && (height - y).abs() < 2.0;
+            if labelled.iter().any(coincides) {
+                continue;
+            }
             // Near the end of the axis that the level continues.
             let (end, inwards, align) = if point.x > 0.0 {
                 (rect.right, -1.0, Align::End)
@@ -115,7 +118,9 @@ impl Drawing {
             });
             let choices =
                 spots.map(|spot| Text::new(label, spot, SMALL, align).coloured(look.colour));
-            if levels.len() > MOST_LABELLED || !self.label(choices) {
+            if levels.len() <= MOST_LABELLED && self.label(choices) {
+                labelled.push((label, y));
+            } else {
                 unlabelled.push((label, level_dash(look)));
             }
         }

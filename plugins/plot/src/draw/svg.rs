@@ -130,7 +130,7 @@ fn dashes(pen: &Pen) -> String {
         Dash::Solid => &[],
         Dash::Dashed => &[4.5, 2.2],
         Dash::Dotted => &[1.2, 1.7],
-        Dash::DashDot => &[5.5, 1.8, 1.2, 1.8],
+        Dash::Alternating => &[5.5, 1.8, 1.2, 1.8],
     };
     format!(
         "stroke-dasharray=\"{}\"",
