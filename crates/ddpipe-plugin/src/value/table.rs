@@ -126,8 +126,8 @@ impl Table {
         let mut groups: Vec<Vec<usize>> = Vec::new();
         for row in 0..self.rows() {
             let identity = columns.iter().map(|column| match &column.cells {
-                Cells::Numbers(numbers) => (numbers[row].to_bits(), ""),
-                Cells::Text(text) => (0, text[row].as_str()),
+                Cells::Numbers(numbers) => (numbers[row].to_bits(), None),
+                Cells::Text(text) => (0, Some(&text[row])),
             });
             let place = *places.entry(identity.collect::<Vec<_>>()).or_insert(groups.len());
             if place == groups.len() {
