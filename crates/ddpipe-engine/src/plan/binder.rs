@@ -1,0 +1,302 @@
+//! Builds a plan: finds what runs, and makes an instance of each node for each scope it is read in.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use ddpipe_plugin::value::Kind;
+use indexmap::IndexMap;
+
+use super::keys::Reading;
+use super::{Instance, InstanceId, Label, Meaning, Needs, Plan, ScopeId, Variable, VariableId};
+use crate::document::{Document, Item, Value};
+use crate::limits;
+use crate::plugins::{NodeType, Registry};
+use crate::problem::{Result, Span};
+
+/// The scope in which names mean what the file says.
+pub const FILE_SCOPE: ScopeId = 0;
+
+pub struct Binder<'a> {
+    registry: &'a Registry,
+    pub nodes: IndexMap<&'a str, &'a Item>,
+    pub instances: Vec<Instance<'a>>,
+    pub variables: Vec<Variable>,
+    /// The file's axes and variables, which come first in `variables`.
+    pub originals: IndexMap<&'a str, &'a Item>,
+    /// For each scope, what stands for each of `originals`.
+    pub scopes: Vec<Vec<VariableId>>,
+    known: HashMap<(&'a str, ScopeId), InstanceId>,
+    /// The nodes and variables that are being bound, outermost first.
+    pub trail: Vec<String>,
+    depth: usize,
+    /// How much more the pipeline may expand.
+    budget: usize,
+    pub nodes_read: HashSet<&'a str>,
+    pub variables_read: HashSet<VariableId>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(document: &'a Document, registry: &'a Registry) -> Result<Self> {
+        // Binding each node alone shows what it reads. It may fail there and still make sense
+        // under its readers' `at`, or not be needed, so only what runs reports its errors.
+        let mut survey = Binder::new(document, registry)?;
+        let mut failures = Vec::new();
+        for (name, node) in survey.nodes.clone() {
+            failures.extend(
+                survey.instance(name, FILE_SCOPE, &node.key).err().map(|problem| (name, problem)),
+            );
+        }
+        let mut roots: Vec<_> =
+            survey.nodes.iter().filter(|(name, _)| !survey.nodes_read.contains(*name)).collect();
+        if roots.iter().any(|(_, node)| document.owns(node)) {
+            roots.retain(|(_, node)| document.owns(node));
+        }
+
+        let mut binder = Binder::new(document, registry)?;
+        let roots =
+            roots.into_iter().map(|(name, node)| binder.instance(name, FILE_SCOPE, &node.key));
+        let roots = roots.collect::<Result<Vec<_>>>()?;
+        // A cycle has no root to reach it from.
+        let reached: HashSet<_> = binder.instances.iter().map(|instance| instance.name).collect();
+        let stranded = |name| {
+            !reached.contains(name) && (roots.is_empty() || document.owns(survey.nodes[name]))
+        };
+        if let Some((_, problem)) = failures.into_iter().find(|(name, _)| stranded(*name)) {
+            return Err(problem);
+        }
+        binder.check_size()?;
+        binder.label()?;
+        binder.mark_feeders();
+        let unread = binder
+            .originals
+            .keys()
+            .enumerate()
+            .filter(|(id, _)| !survey.variables_read.contains(id));
+        let unread = unread.map(|(_, name)| name.to_string()).collect();
+        Ok(Self { instances: binder.instances, variables: binder.variables, roots, unread })
+    }
+}
+
+impl<'a> Binder<'a> {
+    fn new(document: &'a Document, registry: &'a Registry) -> Result<Self> {
+        let section = |name| document.section(name).map(|(name, item)| (name.as_str(), item));
+        let mut binder = Self {
+            registry,
+            nodes: section("nodes").collect(),
+            instances: Vec::new(),
+            variables: Vec::new(),
+            originals: section("sweep").chain(section("vars")).collect(),
+            scopes: Vec::new(),
+            known: HashMap::new(),
+            trail: Vec::new(),
+            depth: 0,
+            budget: limits::EXPANSION,
+            nodes_read: HashSet::new(),
+            variables_read: HashSet::new(),
+        };
+        binder.declare_variables(section("sweep").count())?;
+        Ok(binder)
+    }
+
+    pub fn spend(&mut self, cost: usize, span: &Span) -> Result<()> {
+        let left = self.budget.checked_sub(cost);
+        self.budget = left.unwrap_or(0);
+        left.map(drop).ok_or_else(|| {
+            span.error(format!(
+                "written out, this pipeline's variables and `at` pass the limit of {} values",
+                limits::EXPANSION
+            ))
+        })
+    }
+
+    /// Runs `bind` for the node or variable called `name`, unless that is reading itself.
+    pub fn enter<T>(
+        &mut self,
+        name: String,
+        span: &Span,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(start) = self.trail.iter().position(|outer| *outer == name) {
+            let path = self.trail[start..].join(" → ");
+            return Err(span
+                .error(format!("a cycle: {path} → {name}; make one of them read something else")));
+        }
+        self.trail.push(name);
+        let bound = self.deeper(span, bind);
+        self.trail.pop();
+        bound
+    }
+
+    /// Guards the stack.
+    pub fn deeper<T>(
+        &mut self,
+        span: &Span,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if self.depth >= limits::DEPTH {
+            return Err(span
+                .error(format!("nodes, variables and lists nest at most {} deep", limits::DEPTH)));
+        }
+        self.depth += 1;
+        let bound = bind(self);
+        self.depth -= 1;
+        bound
+    }
+
+    /// The instance of a node that something at `span` reads, whose needs become the reader's.
+    pub fn read(
+        &mut self,
+        name: &str,
+        scope: ScopeId,
+        span: &Span,
+        needs: &mut Needs,
+    ) -> Result<InstanceId> {
+        let (&name, _) = self
+            .nodes
+            .get_key_value(name)
+            .ok_or_else(|| span.unknown("node", name, self.nodes.keys()))?;
+        self.nodes_read.insert(name);
+        let id = self.instance(name, scope, span)?;
+        let upstream = &self.instances[id].needs;
+        needs.axes.extend(&upstream.axes);
+        needs.variables.extend(&upstream.variables);
+        needs.instances.insert(id);
+        self.spend(upstream.variables.len(), span)?;
+        Ok(id)
+    }
+
+    /// None if its `use` is at fault, which binding it reports.
+    pub fn kind(&self, node: &Item) -> Option<&'a NodeType> {
+        self.registry.get(node.get("use")?.as_text()?).ok()
+    }
+
+    fn instance(&mut self, name: &'a str, scope: ScopeId, span: &Span) -> Result<InstanceId> {
+        if let Some(&id) = self.known.get(&(name, scope)) {
+            return Ok(id);
+        }
+        self.spend(100, span)?;
+        let instance = self.enter(name.to_owned(), span, |binder| {
+            binder
+                .bind_node(name, scope)
+                .map_err(|problem| problem.during(|| format!("in node `{name}`")))
+        })?;
+        self.instances.push(instance);
+        self.known.insert((name, scope), self.instances.len() - 1);
+        Ok(self.instances.len() - 1)
+    }
+
+    fn bind_node(&mut self, name: &'a str, scope: ScopeId) -> Result<Instance<'a>> {
+        let node = self.nodes[name];
+        let mut entries = node.entries()?.clone();
+        let Some(kind) = entries.shift_remove("use") else {
+            let others = self.nodes.iter().filter(|(_, other)| other.get("use").is_some());
+            let misspelt =
+                ddpipe_plugin::Error::unknown("node", name, others.map(|(name, _)| name));
+            return Err(node.key.error(format!("a new node needs `use`, one of the kinds in `ddpipe nodes`; otherwise this is an {misspelt}")));
+        };
+        let kind = self.registry.get(kind.text()?).map_err(|error| kind.span.blame(error))?;
+        let table =
+            Item { value: Value::Table(entries), span: node.key.clone(), key: node.key.clone() };
+        let mut needs = Needs::default();
+        let mut reading = Reading::new(scope, kind.gathers_all, node);
+        let form = kind.schema.choose(name, &table)?[0];
+        let keys = self.table(name, &table, form, &mut reading, &mut needs)?;
+
+        let axes = self.in_file_order(&needs.axes);
+        let axis_name = |axis: &VariableId| &self.variables[*axis].name;
+        if let Some(pair) = axes.windows(2).find(|pair| axis_name(&pair[0]) == axis_name(&pair[1]))
+        {
+            let axis = axis_name(&pair[0]);
+            return Err(node.key.error(format!(
+                "two different grids of `{axis}` reach `{name}`; gather one with `over`"
+            )));
+        }
+        if let (Kind::Figure, Some(axis)) = (kind.output, axes.first().map(axis_name)) {
+            return Err(node.key.error(format!(
+                "`{name}` draws one figure, so its keys can't vary with the axis `{axis}`"
+            )));
+        }
+        let (labels, extras) = Default::default();
+        Ok(Instance { name, kind, keys, axes, labels, extras, feeds_training: false, needs, scope })
+    }
+
+    pub fn in_file_order(&self, variables: &BTreeSet<VariableId>) -> Vec<VariableId> {
+        let mut ordered: Vec<_> = variables.iter().copied().collect();
+        ordered.sort_by_key(|&id| self.variables[id].original);
+        ordered
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let mut total = 0usize;
+        for instance in &self.instances {
+            let sizes = instance.axes.iter().map(|&axis| match &self.variables[axis].meaning {
+                Meaning::Axis(values) => values.len(),
+                _ => 1,
+            });
+            let points = sizes.fold(1, usize::saturating_mul);
+            total = total.saturating_add(points);
+            if points > limits::POINTS || total > limits::ALL_POINTS {
+                return Err(self.nodes[instance.name].key.error(format!(
+                    "the sweep gives `{}` {points} points; the limit is {} for a node, and {} for all nodes",
+                    instance.name,
+                    limits::POINTS,
+                    limits::ALL_POINTS
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Labels each instance with its axes, and with whatever `at` rebinds in any instance of its node.
+    fn label(&mut self) -> Result<()> {
+        let mut rebound: HashMap<&str, BTreeSet<VariableId>> = HashMap::new();
+        for instance in &self.instances {
+            let in_scope = |id: &&VariableId| {
+                self.scopes[instance.scope][self.variables[**id].original] == **id
+            };
+            let changed = instance
+                .needs
+                .variables
+                .iter()
+                .filter(in_scope)
+                .filter(|&&id| id >= self.originals.len());
+            rebound
+                .entry(instance.name)
+                .or_default()
+                .extend(changed.map(|&id| self.variables[id].original));
+        }
+        for id in 0..self.instances.len() {
+            let Instance { name, scope, ref needs, .. } = self.instances[id];
+            let (needs, span) = (needs.clone(), &self.nodes[name].key);
+            let candidates = rebound[name].iter().map(|&original| self.scopes[scope][original]);
+            let mut shown: BTreeSet<_> =
+                candidates.filter(|id| needs.variables.contains(id)).collect();
+            shown.retain(|&id| {
+                needs
+                    .axes
+                    .iter()
+                    .all(|&axis| self.variables[axis].original != self.variables[id].original)
+            });
+            shown.extend(&needs.axes);
+            for variable in self.in_file_order(&shown) {
+                let mut own = Needs::default();
+                let value = self.variable(variable, scope, span, &mut own)?;
+                if own.axes.is_subset(&needs.axes) {
+                    let name = self.variables[variable].name.clone();
+                    self.instances[id].labels.push(Label { name, value, key: true });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_feeders(&mut self) {
+        for id in (0..self.instances.len()).rev() {
+            let instance = &self.instances[id];
+            if instance.feeds_training || instance.kind.library.is_none() {
+                for input in instance.needs.instances.clone() {
+                    self.instances[input].feeds_training = true;
+                }
+            }
+        }
+    }
+}

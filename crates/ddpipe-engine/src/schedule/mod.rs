@@ -1,0 +1,321 @@
+//! Evaluates a plan in rounds.
+//!
+//! Each round walks down from the roots and collects the calls whose inputs are ready. Plugins'
+//! calls go first, so that by the time only trainings are left, all that can train together do.
+
+mod calls;
+mod cursor;
+mod journal;
+mod output;
+mod stack;
+mod trainings;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use blake3::{Hash, Hasher};
+use cursor::Cursor;
+use ddpipe_plugin::value::{Function, Kind};
+use ddpipe_plugin::{Error, Host};
+use indexmap::IndexMap;
+pub use journal::Interrupt;
+use output::{Argument, feed};
+pub use output::{Content, Output, digest};
+use serde_json::Value as Json;
+pub use stack::{Part, stack};
+pub use trainings::{Devices, Shard, Trainer, Unfinished};
+
+use crate::document::Item;
+use crate::host::Runtime;
+use crate::limits;
+use crate::plan::expression::{Halt, all};
+use crate::plan::{InstanceId, Plan, VariableId};
+use crate::problem::{Problem, Result, Span};
+use crate::schema::Role;
+
+/// Which of the missing work a run does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    /// All of it, though in a rehearsal only in outline.
+    All,
+    /// All but training. Unfinished trainings count as far as they have got.
+    Collect,
+    /// What trainings need, and a share of the trainings and of the other tables.
+    Shard(Shard),
+    /// Only what trainings need, to find out which are missing.
+    Survey,
+}
+
+/// A node at one point.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Task {
+    pub instance: InstanceId,
+    /// An index for each of the instance's axes.
+    indices: Vec<usize>,
+}
+
+/// An index for some axes.
+type Point = Vec<(VariableId, usize)>;
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It was still waiting for its inputs in this round.
+    Waiting(usize),
+    Absent,
+    /// Its keys are known, and so is the name of its result.
+    Called(Hash),
+}
+
+struct Call {
+    /// The first task that asked for it.
+    task: Task,
+    keys: Argument,
+    /// The key that can be swept within one call, its value, and a hash of all else.
+    along: Option<(String, Json, Hash)>,
+    partial: bool,
+}
+
+pub struct Scheduler<'a> {
+    pub plan: &'a Plan<'a>,
+    pub runtime: &'a Runtime<'a>,
+    work: Work,
+    /// Whether to ignore what earlier runs stored.
+    force: bool,
+    round: usize,
+    tasks: IndexMap<Task, State>,
+    /// None for work that this run leaves undone.
+    results: HashMap<Hash, Option<Arc<Output>>>,
+    calls: IndexMap<Hash, Call>,
+    trainings: IndexMap<Hash, Call>,
+    /// The values of axes that come from results, and whether those were partial.
+    late_axes: HashMap<VariableId, (Arc<[Item]>, bool)>,
+    files: HashMap<PathBuf, Hash>,
+    pub unfinished: Vec<Unfinished>,
+}
+
+/// What became of a task.
+pub enum Fate {
+    Done(Arc<Output>),
+    /// It could run now, but this run left it.
+    Left,
+    /// It needs something that this run left.
+    Blocked,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(plan: &'a Plan, runtime: &'a Runtime, work: Work, force: bool) -> Self {
+        let (tasks, results, calls, trainings, late_axes, files, unfinished) = Default::default();
+        Self {
+            plan,
+            runtime,
+            work,
+            force,
+            round: 0,
+            tasks,
+            results,
+            calls,
+            trainings,
+            late_axes,
+            files,
+            unfinished,
+        }
+    }
+
+    /// A rehearsal has no `trainer`.
+    pub fn run(&mut self, trainer: Option<&Trainer>) -> Result<()> {
+        loop {
+            self.round += 1;
+            for &root in &self.plan.roots {
+                let axes = &self.plan.instances[root].axes;
+                let points = Cursor::new(self, &[]).points(axes);
+                let outputs = points
+                    .and_then(|points| all(points.iter().map(|point| self.demand(root, point))));
+                if let Err(Halt::Problem(problem)) = outputs {
+                    return Err(problem);
+                }
+            }
+            match (self.calls.is_empty(), self.trainings.is_empty()) {
+                (false, _) => self.make_calls()?,
+                (true, false) => self.train(trainer)?,
+                (true, true) => return Ok(()),
+            }
+        }
+    }
+
+    /// An instance's output at a point, which has at least its axes.
+    fn demand(
+        &mut self,
+        instance: InstanceId,
+        point: &[(VariableId, usize)],
+    ) -> Result<Arc<Output>, Halt> {
+        let index = |axis: &VariableId| {
+            point.iter().rfind(|(other, _)| other == axis).map_or(0, |&(_, index)| index)
+        };
+        let task = Task {
+            instance,
+            indices: self.plan.instances[instance].axes.iter().map(index).collect(),
+        };
+        let state = match self.tasks.get(&task) {
+            Some(&State::Waiting(round)) if round < self.round => None,
+            state => state.copied(),
+        };
+        let state = match state {
+            Some(state) => state,
+            None => {
+                let state = self.start(&task)?;
+                self.tasks.insert(task, state);
+                state
+            }
+        };
+        match state {
+            State::Waiting(_) => Err(Halt::Waiting),
+            State::Absent => Err(Halt::Absent),
+            State::Called(name) => {
+                self.results.get(&name).ok_or(Halt::Waiting)?.clone().ok_or(Halt::Absent)
+            }
+        }
+    }
+
+    fn point(&self, task: &Task) -> Point {
+        self.plan.instances[task.instance]
+            .axes
+            .iter()
+            .copied()
+            .zip(task.indices.iter().copied())
+            .collect()
+    }
+
+    /// Works out a task's keys, and queues its call if they are ready.
+    fn start(&mut self, task: &Task) -> Result<State> {
+        let instance = &self.plan.instances[task.instance];
+        if self.tasks.len() > limits::ALL_POINTS {
+            return Err(instance
+                .keys
+                .locate(&[])
+                .error(format!("all nodes together have at most {} points", limits::ALL_POINTS)));
+        }
+        let point = self.point(task);
+        let mut cursor = Cursor::new(self, &point);
+        let keys = cursor.argument(&instance.keys, instance.kind.gathers_all);
+        let Cursor { files, partial, .. } = cursor;
+        match keys {
+            Ok(keys) => self
+                .queue(task, keys, files, partial)
+                .map(State::Called)
+                .map_err(|error| self.blame(task, error)),
+            Err(Halt::Waiting) => Ok(State::Waiting(self.round)),
+            Err(Halt::Absent) => Ok(State::Absent),
+            Err(Halt::Problem(_)) if partial => Ok(State::Absent),
+            Err(Halt::Problem(problem)) => {
+                Err(problem.during(|| format!("in node {}", self.describe(task))))
+            }
+        }
+    }
+
+    /// Returns the name of the result: a hash of the plugin's build, the keys and their files.
+    fn queue(
+        &mut self,
+        task: &Task,
+        mut keys: Argument,
+        files: Vec<PathBuf>,
+        partial: bool,
+    ) -> Result<Hash, Error> {
+        let instance = &self.plan.instances[task.instance];
+        let kind = instance.kind;
+        let mut hasher = Hasher::new();
+        let extras: Vec<_> = instance.extras.iter().map(|extra| extra.name()).collect();
+        feed(&mut hasher, &(&kind.name, &kind.build, extras, partial));
+        for file in files {
+            if let Some(store) = self.runtime.store.filter(|_| !self.files.contains_key(&file)) {
+                self.files.insert(file.clone(), store.hash_input(&file)?);
+            }
+            feed(&mut hasher, &self.files.get(&file).map(Hash::as_bytes));
+        }
+
+        let along = kind.schema.fields().and_then(|fields| fields.with_role(Role::Along));
+        let along = match (along, &mut keys) {
+            (Some(key), Argument::Table(entries)) => {
+                Some((key, entries.remove(key).map_or(Ok(Json::Null), |value| value.to_json())?))
+            }
+            _ => None,
+        };
+        keys.feed(&mut hasher);
+        let along = along.map(|(key, value)| (key.to_owned(), value, hasher.finalize()));
+        feed(&mut hasher, &along.as_ref().map(|(_, value, _)| value));
+        let name = hasher.finalize();
+
+        if matches!(kind.output, Kind::Model | Kind::Regulariser | Kind::Stopper) {
+            let function = Function {
+                node: instance.name.to_owned(),
+                kind: kind.name.clone(),
+                keys: keys.to_json()?,
+            };
+            let content = Content::Json(serde_json::to_value(function)?);
+            let output = Output { content, digest: name, partial, extras: Default::default() };
+            // Twin nodes share a digest, but each keeps its own name for errors.
+            let own_name = digest(&(name.as_bytes(), instance.name));
+            self.results.insert(own_name, Some(Arc::new(output)));
+            return Ok(own_name);
+        }
+        if !self.results.contains_key(&name) {
+            let queue = if kind.library.is_some() { &mut self.calls } else { &mut self.trainings };
+            let call =
+                queue.entry(name).or_insert(Call { task: task.clone(), keys, along, partial });
+            if instance.feeds_training {
+                call.task = task.clone();
+            }
+        }
+        Ok(name)
+    }
+
+    /// Every task that was asked for.
+    pub fn fates(&self) -> Vec<(Task, Fate)> {
+        let fate = |state: &State| match state {
+            State::Called(name) => {
+                self.results.get(name).cloned().flatten().map_or(Fate::Left, Fate::Done)
+            }
+            _ => Fate::Blocked,
+        };
+        self.tasks.iter().map(|(task, state)| (task.clone(), fate(state))).collect()
+    }
+
+    /// The values that say which point of its node a task is.
+    pub fn labels(&mut self, task: &Task) -> Vec<(&'a str, Item)> {
+        let (labels, point) = (&self.plan.instances[task.instance].labels, self.point(task));
+        let mut cursor = Cursor::new(self, &point);
+        labels
+            .iter()
+            .filter_map(|label| {
+                Some((label.name.as_str(), label.value.evaluate(&mut cursor).ok()?))
+            })
+            .collect()
+    }
+
+    /// Such as "`train` at lambda = 0.1, seed = 2".
+    pub fn describe(&mut self, task: &Task) -> String {
+        let labels: Vec<_> = self
+            .labels(task)
+            .iter()
+            .map(|(name, item)| format!("{name} = {}", item.label()))
+            .collect();
+        let at = if labels.is_empty() { "" } else { " at " };
+        format!("`{}`{at}{}", self.plan.instances[task.instance].name, labels.join(", "))
+    }
+
+    /// Traces an error from a plugin or a training to its line.
+    fn blame(&mut self, task: &Task, error: Error) -> Problem {
+        self.locate(task, &error).blame(error).during(|| format!("in node {}", self.describe(task)))
+    }
+
+    fn locate(&self, task: &Task, error: &Error) -> Span {
+        let instances = &self.plan.instances[..=task.instance];
+        let culprit = instances.iter().rfind(|other| Some(other.name) == error.node.as_deref());
+        let path: Vec<_> = error.key.iter().flat_map(|key| key.split('.')).collect();
+        culprit.unwrap_or(&instances[task.instance]).keys.locate(&path)
+    }
+
+    fn checking(&self) -> bool {
+        self.runtime.checking()
+    }
+}

@@ -1,0 +1,153 @@
+//! What a node gives, and the keys that it is called with.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use blake3::{Hash, Hasher};
+use ddpipe_plugin::value::{Cells, Data, Figure, Kind, Snapshots, Table};
+use ddpipe_plugin::{Error, Result};
+use ddpipe_train::{Extra, Outcome};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, to_value};
+
+pub struct Output {
+    pub content: Content,
+    /// Stands for the content in the keys of the nodes that read it.
+    pub digest: Hash,
+    /// Whether it comes from trainings that haven't finished.
+    pub partial: bool,
+    pub extras: BTreeMap<Extra, Arc<Output>>,
+}
+
+pub enum Content {
+    Table(Table),
+    /// Anything else, which the scheduler only passes on.
+    Json(Json),
+}
+
+impl Content {
+    /// Checks that a plugin's reply is what it promised.
+    pub fn new(kind: Kind, json: Json) -> Result<Self> {
+        let wrong = |why: &dyn std::fmt::Display| {
+            Error::failure(format!("the plugin's {kind} has the wrong shape: {why}"))
+        };
+        let table = match kind {
+            Kind::Table => Table::deserialize(&json),
+            Kind::Figure => Figure::deserialize(&json).map(|figure| figure.numbers),
+            Kind::Data => Data::deserialize(&json).map(|_| Table::default()),
+            _ => Snapshots::deserialize(&json).map(|_| Table::default()),
+        };
+        let table = table.map_err(|error| wrong(&error))?;
+        if let Some(column) =
+            table.columns.iter().find(|column| column.cells.rows() != table.rows())
+        {
+            return Err(wrong(&format!(
+                "column `{}` has {} rows, not {}",
+                column.name,
+                column.cells.rows(),
+                table.rows()
+            )));
+        }
+        Ok(if kind == Kind::Table { Self::Table(table) } else { Self::Json(json) })
+    }
+
+    fn digest(&self) -> Hash {
+        let mut hasher = Hasher::new();
+        match self {
+            Self::Json(json) => feed(&mut hasher, json),
+            Self::Table(table) => {
+                feed(&mut hasher, &(&table.about, table.rows()));
+                for column in &table.columns {
+                    feed(
+                        &mut hasher,
+                        &(&column.name, column.key, matches!(column.cells, Cells::Text(_))),
+                    );
+                    match &column.cells {
+                        Cells::Text(text) => feed(&mut hasher, text),
+                        // A NaN's sign and payload don't survive the store.
+                        Cells::Numbers(numbers) => {
+                            let plain: Vec<f64> = numbers
+                                .iter()
+                                .map(|&x| if x.is_nan() { f64::NAN } else { x })
+                                .collect();
+                            hasher.update(bytemuck::cast_slice(&plain));
+                        }
+                    }
+                }
+            }
+        }
+        hasher.finalize()
+    }
+}
+
+/// Adds a value to a hash, so that it can't run into the next.
+pub fn feed(hasher: &mut Hasher, value: &impl Serialize) {
+    hasher.update(&serde_json::to_vec(value).expect("its maps have text as keys")).update(b"\n");
+}
+
+pub fn digest(value: &impl Serialize) -> Hash {
+    let mut hasher = Hasher::new();
+    feed(&mut hasher, value);
+    hasher.finalize()
+}
+
+impl Output {
+    pub fn new(content: Content, partial: bool) -> Self {
+        Self { digest: content.digest(), content, partial, extras: BTreeMap::new() }
+    }
+
+    pub fn of_training(outcome: Outcome, partial: bool) -> Result<Self> {
+        let partial = partial || !outcome.finished;
+        let mut output = Self::new(Content::Table(outcome.history), partial);
+        for (extra, snapshots) in outcome.extras {
+            output
+                .extras
+                .insert(extra, Arc::new(Self::new(Content::Json(to_value(snapshots)?), partial)));
+        }
+        Ok(output)
+    }
+
+    pub fn table(&self) -> Option<&Table> {
+        if let Content::Table(table) = &self.content { Some(table) } else { None }
+    }
+}
+
+/// A node's keys at one point, with inputs in its ports.
+pub enum Argument {
+    Json(Json),
+    Input(Arc<Output>),
+    List(Vec<Argument>),
+    Table(BTreeMap<String, Argument>),
+}
+
+impl Argument {
+    pub fn to_json(&self) -> Result<Json> {
+        Ok(match self {
+            Self::Json(json) => json.clone(),
+            Self::Input(input) => match &input.content {
+                Content::Table(table) => to_value(table)?,
+                Content::Json(json) => json.clone(),
+            },
+            Self::List(items) => items.iter().map(Self::to_json).collect::<Result<_>>()?,
+            Self::Table(entries) => entries
+                .iter()
+                .map(|(key, value)| Ok((key.clone(), value.to_json()?)))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn feed(&self, hasher: &mut Hasher) {
+        match self {
+            Self::Json(json) => feed(hasher, &("value", json)),
+            Self::Input(input) => feed(hasher, &("input", input.digest.to_hex().as_str())),
+            Self::List(items) => {
+                feed(hasher, &("list", items.len()));
+                items.iter().for_each(|item| item.feed(hasher));
+            }
+            Self::Table(entries) => {
+                feed(hasher, &("table", entries.keys().collect::<Vec<_>>()));
+                entries.values().for_each(|value| value.feed(hasher));
+            }
+        }
+    }
+}

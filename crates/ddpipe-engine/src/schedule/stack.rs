@@ -1,0 +1,106 @@
+//! Joins the tables of several points into one.
+
+use std::collections::HashSet;
+
+use ddpipe_plugin::value::{Cells, Column, Table};
+use ddpipe_plugin::{Error, Result};
+use indexmap::IndexMap;
+
+use crate::document::Item;
+
+/// One point's table, and the values that say which point it is.
+pub struct Part<'a> {
+    pub labels: Vec<(&'a str, Item)>,
+    pub table: &'a Table,
+}
+
+/// Adds the labels as leading key columns. A table's own column prevails over a label of its
+/// name, and a column that a part lacks is blank there.
+pub fn stack(parts: &[Part]) -> Table {
+    let mut columns: IndexMap<&str, Column> = IndexMap::new();
+    let mut rows = 0;
+    for Part { labels, table } in parts {
+        let own = |name: &str| table.columns.iter().any(|column| column.name == name);
+        let count = table.rows();
+        for (place, (name, item)) in labels.iter().enumerate() {
+            if !columns.contains_key(name) {
+                columns.shift_insert(place.min(columns.len()), name, empty(name, true));
+            }
+            if !own(name) {
+                let cells = item
+                    .as_number()
+                    .map_or_else(|| vec![item.label(); count].into(), |x| vec![x; count].into());
+                append(&mut columns[name].cells, rows, &cells);
+            }
+        }
+        for column in &table.columns {
+            let stacked =
+                columns.entry(&column.name).or_insert_with(|| empty(&column.name, column.key));
+            append(&mut stacked.cells, rows, &column.cells);
+        }
+        rows += count;
+    }
+    columns.values_mut().for_each(|column| pad(&mut column.cells, rows));
+    let mut about = parts.first().map(|part| part.table.about.clone()).unwrap_or_default();
+    about.retain(|phrase| parts.iter().all(|part| part.table.about.contains(phrase)));
+    Table { columns: columns.into_values().collect(), about }
+}
+
+fn empty(name: &str, key: bool) -> Column {
+    Column { name: name.to_owned(), key, cells: Cells::Numbers(Vec::new()) }
+}
+
+fn pad(cells: &mut Cells, rows: usize) {
+    match cells {
+        Cells::Numbers(numbers) => numbers.resize(rows, f64::NAN),
+        Cells::Text(text) => text.resize(rows, String::new()),
+    }
+}
+
+/// Puts `more` at row `start`. A column that mixes numbers with text becomes text.
+fn append(cells: &mut Cells, start: usize, more: &Cells) {
+    let as_text = |cells: &Cells| (0..cells.rows()).map(|row| cells.show(row)).collect::<Vec<_>>();
+    if let (Cells::Numbers(_), Cells::Text(_)) = (&cells, more) {
+        *cells = as_text(cells).into();
+    }
+    pad(cells, start);
+    match (cells, more) {
+        (Cells::Numbers(numbers), Cells::Numbers(more)) => numbers.extend(more),
+        (Cells::Text(text), more) => text.extend(as_text(more)),
+        (Cells::Numbers(_), Cells::Text(_)) => {}
+    }
+}
+
+/// The rows in which `column` has one of `values`. It is an error for a value to match none.
+pub fn matching_rows(column: &Column, values: &[Item]) -> Result<Vec<usize>> {
+    // Numbers match to nine digits, so that a typed 0.3 finds a computed one.
+    let spell = |x: f64| format!("{:.8e}", x + 0.0);
+    let cell = |row: usize| match &column.cells {
+        Cells::Numbers(numbers) => spell(numbers[row]),
+        Cells::Text(text) => text[row].clone(),
+    };
+    let spelling = |value: &Item| match (&column.cells, value.as_number()) {
+        (Cells::Numbers(_), Some(x)) => spell(x),
+        _ => value.label(),
+    };
+    let cells: Vec<String> = (0..column.cells.rows()).map(cell).collect();
+    let present: HashSet<&String> = cells.iter().collect();
+    if let Some(absent) = values.iter().find(|value| !present.contains(&spelling(value))) {
+        let mut seen = HashSet::new();
+        let known: Vec<_> = (0..cells.len())
+            .filter(|&row| seen.insert(&cells[row]))
+            .map(|row| column.cells.show(row))
+            .collect();
+        let known = match &known[..] {
+            [first, second, _, _, _, _, _, .., last] => format!("{first}, {second}, …, {last}"),
+            few => few.join(", "),
+        };
+        return Err(Error::input(format!(
+            "no row has {} = {}; there are {known}",
+            column.name,
+            absent.label()
+        )));
+    }
+    let wanted: HashSet<String> = values.iter().map(spelling).collect();
+    Ok((0..cells.len()).filter(|&row| wanted.contains(&cells[row])).collect())
+}

@@ -1,0 +1,115 @@
+//! Arrays by the hash of their contents: in memory while they fit, and otherwise in the store.
+
+use std::collections::{HashMap, HashSet};
+
+use std::sync::{Arc, Mutex, Weak};
+
+use blake3::Hash;
+use ddpipe_plugin::value::AlignedBytes;
+use ddpipe_plugin::{Error, Result};
+
+use super::{Shelf, Store};
+
+/// How many bytes of arrays that nothing is using are kept in memory.
+const BUDGET: usize = 1 << 30;
+
+pub struct Arrays<'a> {
+    /// None in a rehearsal.
+    store: Option<&'a Store>,
+    memory: Mutex<Memory>,
+    /// The arrays that couldn't be read. It is held while reading, so that threads which want one
+    /// large array read it once.
+    lost: Mutex<HashSet<Hash>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    alive: HashMap<Hash, Weak<AlignedBytes>>,
+    kept: Vec<Arc<AlignedBytes>>,
+    kept_bytes: usize,
+}
+
+impl<'a> Arrays<'a> {
+    pub fn new(store: Option<&'a Store>) -> Self {
+        Self { store, memory: Mutex::default(), lost: Mutex::default() }
+    }
+
+    fn in_memory(&self, hash: &Hash) -> Option<Arc<AlignedBytes>> {
+        self.memory.lock().unwrap().alive.get(hash)?.upgrade()
+    }
+
+    fn fits(&self, contents: &[u8]) -> bool {
+        self.memory.lock().unwrap().kept_bytes + contents.len() <= BUDGET
+    }
+
+    fn hold(&self, hash: Hash, contents: &[u8], keep: bool) -> Arc<AlignedBytes> {
+        let array = Arc::new(AlignedBytes::new(contents));
+        let mut memory = self.memory.lock().unwrap();
+        if let Some(earlier) = memory.alive.get(&hash).and_then(Weak::upgrade) {
+            return earlier;
+        }
+        memory.alive.insert(hash, Arc::downgrade(&array));
+        if keep {
+            memory.kept_bytes += contents.len();
+            memory.kept.push(array.clone());
+        }
+        array
+    }
+
+    pub fn put(&self, contents: &[u8]) -> String {
+        let hash = blake3::hash(contents);
+        if self.in_memory(&hash).is_none()
+            && (self.fits(contents)
+                || self.save(&hash, contents).is_none_or(|saved| saved.is_err()))
+        {
+            self.hold(hash, contents, true);
+        }
+        hash.to_string()
+    }
+
+    pub fn get(&self, handle: &str) -> Result<Arc<AlignedBytes>> {
+        let missing = || Error::failure(format!("the host has no array {handle}"));
+        let hash = Hash::from_hex(handle).map_err(|_| missing())?;
+        let read = || {
+            let mut lost = self.lost.lock().unwrap();
+            self.in_memory(&hash).or_else(|| {
+                let sections = self.store?.read(Shelf::Arrays, &hash, 1);
+                lost.extend(sections.is_none().then_some(hash));
+                sections.map(|sections| self.hold(hash, &sections[0], self.fits(&sections[0])))
+            })
+        };
+        self.in_memory(&hash).or_else(read).ok_or_else(missing)
+    }
+
+    fn save(&self, hash: &Hash, contents: &[u8]) -> Option<Result<()>> {
+        let store = self.store?;
+        Some(if store.has(Shelf::Arrays, hash) {
+            Ok(())
+        } else {
+            store.write(Shelf::Arrays, hash, &[contents])
+        })
+    }
+
+    pub fn is_stored(&self, handle: &str) -> bool {
+        self.store
+            .zip(Hash::from_hex(handle).ok())
+            .is_some_and(|(store, hash)| store.has(Shelf::Arrays, &hash))
+    }
+
+    /// Makes sure that an array outlasts this run.
+    pub fn persist(&self, handle: &str) -> Result<()> {
+        if self.is_stored(handle) {
+            return Ok(());
+        }
+        let array = self.get(handle)?;
+        Hash::from_hex(handle)
+            .ok()
+            .and_then(|hash| self.save(&hash, (*array).as_ref()))
+            .unwrap_or(Ok(()))
+    }
+
+    /// How many stored arrays have turned out to be damaged or gone.
+    pub fn lost(&self) -> usize {
+        self.lost.lock().unwrap().len()
+    }
+}
