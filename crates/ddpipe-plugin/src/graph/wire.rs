@@ -25,7 +25,8 @@ struct Wire {
 }
 
 impl Network {
-    fn tensors(&self) -> Vec<&Tensor> {
+    /// All its tensors, each after its inputs.
+    pub fn tensors(&self) -> Vec<&Tensor> {
         let updates = self.updates.iter().flat_map(|(parameter, value)| [parameter, value]);
         Tensor::in_order([&self.input, &self.output, &self.targets].into_iter().chain(&self.penalties).chain(updates))
     }

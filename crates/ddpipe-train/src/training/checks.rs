@@ -1,0 +1,141 @@
+//! What is refused before any training starts.
+
+use ddpipe_plugin::graph::Op;
+use ddpipe_plugin::prelude::*;
+
+use super::{Extra, Timetable};
+use crate::backend::Planes;
+use crate::blueprint::{Blueprint, Settings};
+use crate::recipe::{Augment, Loss, Recipe};
+
+const MAX_SNAPSHOT_NUMBERS: usize = 1 << 30;
+
+/// Returns how many outputs the model needs.
+pub fn data(data: &Data, host: &dyn Host) -> Result<usize> {
+    let shape = data.train.input_shape();
+    if !matches!(shape.len(), 1 | 3) || shape.contains(&0) {
+        return Err(Error::input(format!(
+            "an input must be [features] or [channels, height, width], not {shape:?}"
+        )));
+    }
+    let outputs = data.classes.or(data.train.targets.shape.get(1).copied()).unwrap_or(1);
+    for (name, split) in data.splits() {
+        let fault = |what: String| Err(Error::input(format!("the {name} split {what}")));
+        if split.examples() == 0 {
+            return fault("is empty".to_owned());
+        }
+        if split.input_shape() != shape {
+            return fault(format!(
+                "has inputs of shape {:?}, but the training split's are {shape:?}",
+                split.input_shape()
+            ));
+        }
+        let per_example = if data.classes.is_some() { 1 } else { outputs };
+        if split.targets.elements() != split.examples() * per_example {
+            return fault(format!(
+                "has targets of shape {:?}, not {per_example} for each example",
+                split.targets.shape
+            ));
+        }
+        if data.classes.is_some()
+            && let Some(label) =
+                split.targets.read::<u32>(host)?.iter().find(|&&label| label as usize >= outputs)
+        {
+            return fault(format!("has label {label}, but there are {outputs} classes"));
+        }
+    }
+    if let Some(Normalisation { mean, deviation }) = &data.normalisation
+        && (mean.len() != shape[0] || deviation.len() != shape[0] || deviation.contains(&0.0))
+    {
+        return Err(Error::input(format!(
+            "normalising needs a mean and a non-zero deviation for {} channels",
+            shape[0]
+        )));
+    }
+    Ok(outputs)
+}
+
+pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result<()> {
+    if settings.objective.loss == Loss::CrossEntropy && !settings.objective.classifies {
+        return Err(Error::input(
+            "cross-entropy needs labels, but this data's targets are numbers",
+        )
+        .at("loss"));
+    }
+    if recipe
+        .metrics
+        .iter()
+        .enumerate()
+        .any(|(place, metric)| recipe.metrics[..place].contains(metric))
+    {
+        return Err(Error::input("a metric is listed twice").at("metrics"));
+    }
+    if recipe.augment != Augment::default() && network.input.dims().len() != 3 {
+        return Err(Error::input("only images can be augmented, and this data's inputs are flat")
+            .at("augment"));
+    }
+    if !network.parameters.iter().any(|parameter| parameter.trainable) {
+        return Err(Error::input("the model has no parameters to train").at("model"));
+    }
+
+    let (examples, batch_size) = (settings.splits[0].1, settings.batch_size);
+    let reaches_last_batch =
+        recipe.steps.is_none_or(|steps| steps >= examples.div_ceil(batch_size) as u64);
+    let has_batch_of_one = batch_size == 1 || (examples % batch_size == 1 && reaches_last_batch);
+    for tensor in network.tensors() {
+        match tensor.op() {
+            Op::BatchNorm { .. }
+                if !tensor.inputs()[3..].iter().all(|input| is_statistic(input, network)) =>
+            {
+                return Err(Error::input(
+                    "batch norm's running statistics must be untrained parameters",
+                )
+                .at("model"));
+            }
+            Op::BatchNorm { .. } if has_batch_of_one && Planes::of(tensor.dims()).pixels() == 1 => {
+                let message = format!(
+                    "{examples} examples in batches of {batch_size} leave a batch of one, \
+                     where batch norm would have a single value per channel; choose another size"
+                );
+                return Err(Error::input(message).at("batch_size"));
+            }
+            Op::Input(shape) if shape != network.input.shape() => {
+                return Err(mismatch("input", shape));
+            }
+            Op::Targets(shape) if shape != network.targets.shape() => {
+                return Err(mismatch("targets", shape));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn mismatch(what: &str, shape: &Shape) -> Error {
+    Error::input(format!(
+        "the network reads its {what} with shape {shape}, which the data doesn't have"
+    ))
+    .at("model")
+}
+
+fn is_statistic(tensor: &Tensor, network: &Network) -> bool {
+    let Op::Parameter { name, .. } = tensor.op() else { return false };
+    network.parameters.iter().any(|parameter| parameter.name == *name && !parameter.trainable)
+}
+
+pub fn extras(blueprint: &Blueprint, timetable: &Timetable) -> Result<()> {
+    for &extra in &blueprint.extras {
+        let moments =
+            if extra == Extra::Jacobian { 1 } else { timetable.evaluations().count() + 1 };
+        let shapes = blueprint.snapshot_shapes(extra).into_iter();
+        let numbers =
+            shapes.map(|(_, dims)| Shape::single(dims).elements()).fold(0, usize::saturating_add);
+        if numbers.saturating_mul(moments) > MAX_SNAPSHOT_NUMBERS {
+            return Err(Error::input(format!(
+                "its `{}` output would hold {moments} × {numbers} numbers, past the limit of 2³⁰",
+                extra.name()
+            )));
+        }
+    }
+    Ok(())
+}
