@@ -51,8 +51,9 @@ impl Fitter<'_> {
             return ShiftedSystems::new(gram, b.as_ref()).solve(&self.shifts);
         }
         let mut solutions = Mat::zeros(b.nrows(), self.shifts.len());
-        for (mut column, &shift) in solutions.col_iter_mut().zip(&self.shifts) {
-            column.copy_from(solve(gram.clone(), |_| shift, b.as_ref())?);
+        let grams = std::iter::repeat_n(gram, self.shifts.len());
+        for ((mut column, &shift), gram) in solutions.col_iter_mut().zip(&self.shifts).zip(grams) {
+            column.copy_from(solve(gram, |_| shift, b.as_ref())?);
         }
         Ok(solutions)
     }
