@@ -1,0 +1,220 @@
+//! The three passes of a convolution.
+
+use ddpipe_train::backend::{BufferId, Conv, Planes};
+
+use super::tiles::{GradientTiles, ProductTiles};
+use super::{Dispatch, Lowering};
+
+/// Convolutions of one shape, side by side in their buffers.
+#[derive(Clone, Copy, Debug)]
+pub struct Product {
+    /// Its `input` is what is read, and its `output` what is written, even when transposed.
+    pub conv: Conv,
+    pub transposed: bool,
+    pub matrices: usize,
+    pub quads: usize,
+}
+
+impl Product {
+    pub fn new(conv: &Conv, transposed: bool, matrices: usize, quads: usize) -> Self {
+        let mut conv = if transposed {
+            Conv { input: conv.output, output: conv.input, ..*conv }
+        } else {
+            *conv
+        };
+        if conv.taps() == 1 && conv.stride == 1 && conv.padding == 0 {
+            // Pixels don't mix, so strips may run on from row to row.
+            let flat = |planes: Planes| Planes { height: 1, width: planes.pixels(), ..planes };
+            conv = Conv { input: flat(conv.input), output: flat(conv.output), ..conv };
+        }
+        Self { conv, transposed, matrices, quads }
+    }
+
+    /// How many taps the sum for one output has.
+    pub fn depth(&self) -> usize {
+        self.conv.input.channels * self.conv.taps()
+    }
+
+    /// How many threads' worth of pixels and examples there are, in strips of `pixels`.
+    pub fn columns(&self, pixels: usize) -> usize {
+        self.conv.output.height * self.conv.output.width.div_ceil(pixels) * self.quads
+    }
+
+    fn weights(&self) -> usize {
+        self.matrices * self.conv.output.channels * self.depth()
+    }
+
+    fn vectors(&self, planes: Planes) -> usize {
+        self.matrices * planes.elements() * self.quads
+    }
+
+    /// Describes strips of `pixels` pixels, summed in lines of `span` taps, and binds the source.
+    fn reading(
+        &self,
+        dispatch: Dispatch,
+        pixels: usize,
+        span: usize,
+        source: BufferId,
+    ) -> Dispatch {
+        let Conv { input, output, kernel, stride, padding } = self.conv;
+        let strips = output.width.div_ceil(pixels);
+        let [step, padding, last_x, last_tap, reach] =
+            [stride, padding, (strips - 1) * pixels, kernel[1] - span, span - 1].map(|n| n as i64);
+        // A transposed strip's loads start this many taps back, which is on a pixel of the source.
+        let back = if self.transposed && pixels % stride == 0 && span == kernel[1] {
+            reach - (reach - padding).rem_euclid(step)
+        } else {
+            0
+        };
+        let [leftmost, rightmost, loads] = if self.transposed {
+            [
+                (padding - back - last_tap) / step,
+                (last_x + padding - back) / step,
+                (pixels as i64 - 1 + back) / step + 1,
+            ]
+        } else {
+            [-padding, last_x * step + last_tap - padding, (pixels as i64 - 1) * step + reach + 1]
+        };
+        dispatch
+            .with([
+                ("SOURCE_CHANNELS", input.channels),
+                ("SOURCE_HEIGHT", input.height),
+                ("SOURCE_WIDTH", input.width),
+            ])
+            .with([
+                ("CHANNELS", output.channels),
+                ("HEIGHT", output.height),
+                ("WIDTH", output.width),
+            ])
+            .with([
+                ("KERNEL_HEIGHT", kernel[0]),
+                ("KERNEL_WIDTH", kernel[1]),
+                ("MATRICES", self.matrices),
+                ("QUADS", self.quads),
+            ])
+            .with([
+                ("PIXELS", pixels),
+                ("STRIPS", strips),
+                ("SPAN", span),
+                ("LINES", self.depth() / span),
+            ])
+            .with([("STRIDE", step), ("PADDING", padding), ("BACK", back)])
+            .with([("LEFTMOST", leftmost), ("RIGHTMOST", rightmost), ("LOADS", loads)])
+            .vectors("source", source, self.vectors(input))
+    }
+}
+
+impl Lowering {
+    pub(super) fn conv(
+        &mut self,
+        conv: &Conv,
+        x: BufferId,
+        weight: BufferId,
+        bias: Option<BufferId>,
+        y: BufferId,
+    ) {
+        if self.suits_winograd(conv) {
+            self.winograd(conv, false, x, weight, bias, y);
+        } else {
+            self.product(Product::new(conv, false, 1, self.quads), x, weight, bias, y);
+        }
+    }
+
+    pub(super) fn conv_input_gradient(
+        &mut self,
+        conv: &Conv,
+        dy: BufferId,
+        weight: BufferId,
+        dx: BufferId,
+    ) {
+        if self.suits_winograd(conv) {
+            self.winograd(conv, true, dy, weight, None, dx);
+        } else {
+            self.product(Product::new(conv, true, 1, self.quads), dy, weight, None, dx);
+        }
+    }
+
+    pub(super) fn conv_weight_gradient(
+        &mut self,
+        conv: &Conv,
+        x: BufferId,
+        dy: BufferId,
+        result: BufferId,
+    ) {
+        if self.suits_winograd(conv) {
+            self.winograd_weight_gradient(conv, x, dy, result);
+        } else {
+            self.product_gradient(Product::new(conv, false, 1, self.quads), x, dy, result);
+        }
+    }
+
+    pub(super) fn product(
+        &mut self,
+        product: Product,
+        source: BufferId,
+        weight: BufferId,
+        bias: Option<BufferId>,
+        result: BufferId,
+    ) {
+        let tiles = ProductTiles::choose(&product);
+        let output = product.conv.output;
+        let channel_blocks = output.channels.div_ceil(tiles.bands * tiles.channels);
+        let column_blocks = product.columns(tiles.pixels).div_ceil(tiles.columns);
+        let lines = product.depth() / tiles.span;
+        let stages = lines.div_ceil(tiles.splits).div_ceil(tiles.most_depth());
+        let depth = lines.div_ceil(tiles.splits * stages).next_multiple_of(tiles.ahead);
+        let splits = lines.div_ceil(stages * depth);
+
+        let groups = splits * product.matrices * column_blocks * channel_blocks;
+        let dispatch = Dispatch::new("conv", groups, tiles.bands * tiles.columns)
+            .with([
+                ("TILE", tiles.channels),
+                ("BANDS", tiles.bands),
+                ("COLUMNS", tiles.columns),
+                ("AHEAD", tiles.ahead),
+            ])
+            .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
+            .with([("CHANNEL_BLOCKS", channel_blocks), ("COLUMN_BLOCKS", column_blocks)])
+            .with([("TRANSPOSED", product.transposed), ("BIAS", bias.is_some())]);
+        let dispatch = product
+            .reading(dispatch, tiles.pixels, tiles.span, source)
+            .floats("weight", weight, product.weights())
+            .floats_if_any("bias", bias, output.channels);
+        self.summed(dispatch, 4, splits, product.vectors(output), result);
+    }
+
+    pub(super) fn product_gradient(
+        &mut self,
+        product: Product,
+        x: BufferId,
+        dy: BufferId,
+        result: BufferId,
+    ) {
+        let tiles = GradientTiles::choose(&product);
+        let output = product.conv.output;
+        let channel_blocks = output.channels.div_ceil(tiles.bands * tiles.channels);
+        let line_blocks = (product.depth() / tiles.span).div_ceil(tiles.line_bands * tiles.lines);
+        let splits = product.columns(tiles.pixels).div_ceil(tiles.lanes * tiles.rounds);
+
+        let groups = splits * product.matrices * channel_blocks * line_blocks;
+        let dispatch = Dispatch::new(
+            "conv_weight_gradient",
+            groups,
+            tiles.bands * tiles.line_bands * tiles.lanes,
+        )
+        .with([
+            ("TILE", tiles.channels),
+            ("TILE_LINES", tiles.lines),
+            ("LANES", tiles.lanes),
+            ("RUN", tiles.run),
+        ])
+        .with([("BANDS", tiles.bands), ("LINE_BANDS", tiles.line_bands), ("ROUNDS", tiles.rounds)])
+        .with([("CHANNEL_BLOCKS", channel_blocks), ("LINE_BLOCKS", line_blocks)]);
+        let dispatch = product.reading(dispatch, tiles.pixels, tiles.span, x).vectors(
+            "dy",
+            dy,
+            product.vectors(output),
+        );
+        self.summed(dispatch, 1, splits, product.weights(), result);
+    }
+}

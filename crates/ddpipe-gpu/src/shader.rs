@@ -1,0 +1,75 @@
+//! The templates in `shaders/`, and the values that make one a shader.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use ddpipe_plugin::{Error, Result};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior, Value};
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => {
+        [$((concat!($name, ".wgsl"), include_str!(concat!("../../../shaders/", $name, ".wgsl")))),*]
+    };
+}
+
+pub const FILES: &[(&str, &str)] = &embedded![
+    "common/channel_sums",
+    "common/entry",
+    "common/expression",
+    "common/team",
+    "common/windows",
+    "common/winograd",
+    "conv",
+    "conv_weight_gradient",
+    "gather",
+    "map",
+    "moments",
+    "norm",
+    "norm_gradient",
+    "norm_sums",
+    "reduce",
+    "winograd_image",
+    "winograd_tiles",
+    "winograd_weight_gradient",
+    "winograd_weights",
+];
+
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    let syntax =
+        SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
+    environment.set_syntax(syntax.expect("the delimiters are distinct"));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_loader(|name| {
+        Ok(FILES.iter().find(|file| file.0 == name).map(|file| file.1.to_owned()))
+    });
+    environment
+});
+
+/// A template with its values, which identifies a pipeline.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shader {
+    pub template: &'static str,
+    /// Integers among these become WGSL constants too.
+    pub values: BTreeMap<&'static str, Value>,
+    /// Each buffer's name, and how many floats it reads at a time. The last is written.
+    pub operands: Vec<(&'static str, usize)>,
+}
+
+impl Shader {
+    pub fn render(&self) -> Result<String> {
+        let values = || self.values.iter().map(|(&name, value)| (name, value.clone()));
+        let constants: Value = values().filter(|(_, value)| value.is_integer()).collect();
+        let operands: Value = self.operands.iter().copied().collect();
+        let context =
+            Value::from_pairs(values().chain([("constants", constants), ("operands", operands)]));
+        let render =
+            |name| TEMPLATES.get_template(&format!("{name}.wgsl"))?.render(context.clone());
+        let source: Result<String, minijinja::Error> =
+            [self.template, "common/entry"].into_iter().map(render).collect();
+        source.map_err(|error| {
+            Error::failure(format!("can't write the shader `{}`: {error:#}", self.template))
+        })
+    }
+}
