@@ -1,1 +1,136 @@
-fn main() {}
+//! The `ddpipe` command. It alone names the bundled plugins and the backends.
+
+mod arguments;
+mod devices;
+mod setup;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use arguments::{Choice, Command, StoreAction, Target};
+use clap::Parser;
+use ddpipe_engine::console::{bytes, columns, complain, count, say};
+use ddpipe_engine::{Batch, Ending, Machine, Pipeline, Request, Result, Shard, Store};
+use ddpipe_plugin::{Cause, Error};
+use devices::Hardware;
+
+fn main() -> ExitCode {
+    ExitCode::from(match execute(Command::parse()) {
+        Ok(Ending::Finished) => 0,
+        Ok(Ending::Interrupted) => 130,
+        Err(problem) => {
+            complain(&problem);
+            if problem.cause == Cause::Input { 2 } else { 1 }
+        }
+    })
+}
+
+fn execute(command: Command) -> Result<Ending> {
+    match command {
+        Command::Run { target, slurm: true, .. } => submit(target)?,
+        Command::Run { target, dry_run, force, shard, .. } => {
+            let (pipeline, hardware, out) = prepare(target)?;
+            hardware.verify()?;
+            let machine = Machine { force, ..machine(&hardware, setup::store()?)? };
+            match shard {
+                _ if dry_run => pipeline.dry_run(&machine)?,
+                Some(shard) => return pipeline.run_shard(&machine, shard),
+                None => return pipeline.run(&machine, &out),
+            }
+        }
+        Command::Check(choice) => say(load(choice)?.check()?),
+        Command::Plot(target) => {
+            let (pipeline, hardware, out) = prepare(target)?;
+            pipeline.plot(&machine(&hardware, setup::store()?)?, &out)?;
+        }
+        Command::Profile(target) => {
+            let (pipeline, hardware, _) = prepare(target)?;
+            pipeline.profile(&machine(&hardware, setup::store()?)?)?;
+        }
+        Command::Nodes { kind } => nodes(kind)?,
+        Command::Devices => say(devices::list()),
+        Command::Store { action } => store(action)?,
+        Command::Job { batch, shard } => return job(&batch, shard),
+    }
+    Ok(Ending::Finished)
+}
+
+fn load(Choice { file, profile, settings }: Choice) -> Result<Pipeline> {
+    let working_folder = std::env::current_dir().map_err(Error::failure)?;
+    let request = Request { file, profile, settings, working_folder, ..Request::default() };
+    Pipeline::load(request, setup::registry()?, setup::data_folder()?)
+}
+
+fn prepare(Target { choice, out, device }: Target) -> Result<(Pipeline, Hardware, PathBuf)> {
+    let pipeline = load(choice)?;
+    let out = out.unwrap_or_else(|| pipeline.default_out());
+    Ok((pipeline, Hardware::new(&device), out))
+}
+
+fn machine(devices: &Hardware, store: Store) -> Result<Machine<'_>> {
+    Ok(Machine { store, devices, interrupt: setup::interrupt()?, force: false })
+}
+
+fn submit(target: Target) -> Result<()> {
+    let mut device = target.device.clone();
+    let (pipeline, _, out) = prepare(target)?;
+    // The machine that submits says nothing of those that will train.
+    if device == "auto" {
+        device = if pipeline.asks_for_gpus()? { "gpu" } else { "cpu" }.to_owned();
+    }
+    pipeline.submit(&machine(&Hardware::new(&device), setup::store()?)?, &device, &out, None)
+}
+
+fn job(file: &Path, shard: Option<Shard>) -> Result<Ending> {
+    let batch = Batch::read(file)?;
+    let pipeline =
+        Pipeline::load(batch.request.clone(), setup::registry()?, batch.data_folder.clone())?;
+    let hardware = Hardware::new(&batch.device);
+    let machine = machine(&hardware, Store { folder: batch.store.clone() })?;
+    match shard {
+        Some(shard) => pipeline.run_shard(&machine, shard),
+        None => pipeline
+            .submit(&machine, &batch.device, &batch.out, Some(&batch))
+            .map(|()| Ending::Finished),
+    }
+}
+
+fn nodes(kind: Option<String>) -> Result<()> {
+    let registry = setup::registry()?;
+    if let Some(kind) = kind {
+        let node = registry.get(&kind)?;
+        say(format!(
+            "{} gives {}, and is from {}\n\n{}",
+            node.name,
+            node.output,
+            node.origin,
+            node.manual()
+        ));
+        return Ok(());
+    }
+    let nodes: Vec<_> = registry.types().collect();
+    for family in nodes.chunk_by(|a, b| a.origin == b.origin) {
+        let rows: Vec<_> = family
+            .iter()
+            .map(|node| [format!("  {}", node.name), node.output.to_string(), node.headline()])
+            .collect();
+        say(format!("From {}:\n{}\n", family[0].origin, columns(&rows)));
+    }
+    say("`ddpipe nodes KIND` describes one, with its keys.");
+    Ok(())
+}
+
+fn store(action: Option<StoreAction>) -> Result<()> {
+    let store = setup::store()?;
+    if let Some(StoreAction::Prune { older_than, .. }) = action {
+        let freed = store.prune(Duration::from_hours(24) * older_than.unwrap_or(0))?;
+        say(format!("deleted {}, {}", count(freed.files, "file"), bytes(freed.bytes)));
+    }
+    let rows = store
+        .usage()
+        .into_iter()
+        .map(|(shelf, usage)| [shelf.to_owned(), count(usage.files, "file"), bytes(usage.bytes)]);
+    say(format!("{}\n{}", store.folder.display(), columns(&rows.collect::<Vec<_>>())));
+    Ok(())
+}
