@@ -48,10 +48,6 @@ fn fetch(line: Line, load: i32) -> vec4f {
     return value;
 }
 
-fn add_products(sum: f32, a: vec4f, b: vec4f) -> f32 {
-    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
-}
-
 fn run(group: u32, thread: u32) {
     let part = group / (LINE_BLOCKS * CHANNEL_BLOCKS);
     let matrix = part % MATRICES;

@@ -42,6 +42,9 @@ fn examples_of(quad: u32) -> vec4u { return 4 * quad + vec4u(0, 1, 2, 3); }
 fn present(quad: u32) -> vec4<bool> { return examples_of(quad) < vec4(examples()); }
 fn masked(quad: u32, value: vec4f) -> vec4f { return select(vec4f(), value, present(quad)); }
 fn lane_sum(value: vec4f) -> f32 { return (value.x + value.y) + (value.z + value.w); }
+fn add_products(sum: f32, a: vec4f, b: vec4f) -> f32 {
+    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) thread: u32) {

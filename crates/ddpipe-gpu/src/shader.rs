@@ -28,6 +28,7 @@ pub const FILES: &[(&str, &str)] = &embedded![
     "norm",
     "norm_gradient",
     "norm_sums",
+    "pointwise_weight_gradient",
     "reduce",
     "winograd_image",
     "winograd_tiles",

@@ -2,7 +2,7 @@
 
 use ddpipe_train::backend::{BufferId, Conv, Planes};
 
-use super::tiles::{GradientTiles, ProductTiles};
+use super::tiles::{GradientTiles, PointwiseTiles, ProductTiles};
 use super::{Dispatch, Lowering};
 
 /// Convolutions of one shape, side by side in their buffers.
@@ -15,6 +15,10 @@ pub struct Product {
     pub quads: usize,
 }
 
+fn is_pointwise(conv: &Conv) -> bool {
+    conv.taps() == 1 && conv.stride == 1 && conv.padding == 0
+}
+
 impl Product {
     pub fn new(conv: &Conv, transposed: bool, matrices: usize, quads: usize) -> Self {
         let mut conv = if transposed {
@@ -22,7 +26,7 @@ impl Product {
         } else {
             *conv
         };
-        if conv.taps() == 1 && conv.stride == 1 && conv.padding == 0 {
+        if is_pointwise(&conv) {
             // Pixels don't mix, so strips may run on from row to row.
             let flat = |planes: Planes| Planes { height: 1, width: planes.pixels(), ..planes };
             conv = Conv { input: flat(conv.input), output: flat(conv.output), ..conv };
@@ -190,6 +194,9 @@ impl Lowering {
         dy: BufferId,
         result: BufferId,
     ) {
+        if is_pointwise(&product.conv) {
+            return self.pointwise_gradient(product, x, dy, result);
+        }
         let tiles = GradientTiles::choose(&product);
         let output = product.conv.output;
         let channel_blocks = output.channels.div_ceil(tiles.bands * tiles.channels);
@@ -215,6 +222,45 @@ impl Lowering {
             dy,
             product.vectors(output),
         );
+        self.summed(dispatch, 1, splits, product.weights(), result);
+    }
+
+    fn pointwise_gradient(
+        &mut self,
+        product: Product,
+        x: BufferId,
+        dy: BufferId,
+        result: BufferId,
+    ) {
+        let PointwiseTiles { threads, sums, depth, stages } = PointwiseTiles::choose(&product);
+        let (Conv { input, output, .. }, items) = (product.conv, product.columns(1));
+        let blocks = [
+            output.channels.div_ceil(threads[0] * sums[0]),
+            input.channels.div_ceil(threads[1] * sums[1]),
+        ];
+        let splits = items.div_ceil(stages * depth);
+
+        let groups = splits * product.matrices * blocks[0] * blocks[1];
+        let dispatch = Dispatch::new("pointwise_weight_gradient", groups, threads[0] * threads[1])
+            .with([
+                ("SOURCE_CHANNELS", input.channels),
+                ("CHANNELS", output.channels),
+                ("ITEMS", items),
+            ])
+            .with([
+                ("DOWN", threads[0]),
+                ("ACROSS", threads[1]),
+                ("TILE_DOWN", sums[0]),
+                ("TILE_ACROSS", sums[1]),
+            ])
+            .with([
+                ("BLOCKS_DOWN", blocks[0]),
+                ("BLOCKS_ACROSS", blocks[1]),
+                ("MATRICES", product.matrices),
+            ])
+            .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
+            .vectors("source", x, product.vectors(input))
+            .vectors("dy", dy, product.vectors(output));
         self.summed(dispatch, 1, splits, product.weights(), result);
     }
 }

@@ -114,3 +114,33 @@ impl GradientTiles {
         }
     }
 }
+
+/// See `shaders/pointwise_weight_gradient.wgsl`. Pairs are down and across.
+#[derive(Clone, Copy, Debug)]
+pub struct PointwiseTiles {
+    pub threads: [usize; 2],
+    pub sums: [usize; 2],
+    pub depth: usize,
+    pub stages: usize,
+}
+
+impl PointwiseTiles {
+    pub fn choose(product: &Product) -> Self {
+        let (height, width) = (product.conv.output.channels, product.conv.input.channels);
+        let columns = snug(width, 16, 64);
+        let rows = snug(height, 16, 2 * columns);
+        let bands = (rows / 8).max(8);
+        let line_bands = (columns / 8).max(8);
+        let depth = if rows + columns > 128 { 4 } else { 8 };
+        let items = product.columns(1);
+        let threads =
+            product.matrices * height.div_ceil(rows) * width.div_ceil(columns) * bands * line_bands;
+        let splits = (65_536 / threads).min(items / 64).max(items.div_ceil(MOST_ROUNDS));
+        Self {
+            threads: [bands, line_bands],
+            sums: [rows / bands, columns / line_bands],
+            depth,
+            stages: items.div_ceil(depth * splits),
+        }
+    }
+}

@@ -2,7 +2,7 @@ use ddpipe_plugin::Random;
 use ddpipe_train::backend::*;
 
 use super::cases::{self, Case};
-use super::{GPU, dataset, reference};
+use super::{GPU, dataset, reference, shaders};
 
 const ROWS: usize = 9;
 
@@ -139,4 +139,13 @@ fn gathers_shift_flip_and_rescale() {
 #[ignore = "needs a GPU adapter; run with --include-ignored"]
 fn expressions_match_plain_loops() {
     cases::expressions().iter().for_each(check);
+}
+
+#[test]
+#[ignore = "needs a GPU adapter; run with --include-ignored"]
+fn every_tile_shape_matches_plain_loops() {
+    [&shaders::THREAD_TILE[..], &shaders::WORKGROUP_TILE[..]]
+        .into_iter()
+        .flat_map(shaders::tile_variants)
+        .for_each(|case| check(&case));
 }
