@@ -76,18 +76,14 @@ impl Frame {
             ]);
             shapes.push(Text::new(label, (left - GAP, y), SMALL, Align::End).into());
         }
-        shapes.extend(
-            xs.minor
-                .iter()
-                .map(|place| left + place * width)
-                .map(|x| fine.line([(x, bottom), (x, bottom + MINOR_TICK)])),
-        );
-        shapes.extend(
-            ys.minor
-                .iter()
-                .map(|place| bottom - place * height)
-                .map(|y| fine.line([(left, y), (left - MINOR_TICK, y)])),
-        );
+        for (xs, ys, pen, length) in
+            [(xs.middle, ys.middle, pen, TICK), (xs.minor, ys.minor, fine, MINOR_TICK)]
+        {
+            let (xs, ys) =
+                (xs.iter().map(|x| left + x * width), ys.iter().map(|y| bottom - y * height));
+            shapes.extend(xs.map(|x| pen.line([(x, bottom), (x, bottom + length)])));
+            shapes.extend(ys.map(|y| pen.line([(left, y), (left - length, y)])));
+        }
         shapes.push(pen.line([(left, top), (left, bottom), (right, bottom)]));
         shapes
     }

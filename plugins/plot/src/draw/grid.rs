@@ -78,7 +78,7 @@ impl Grid {
         let (mut rects, mut texts) = (Vec::new(), Vec::new());
         for row in panels.chunks(self.columns) {
             let indent = if self.letters {
-                text::width(&format!("({})  ", letter(panels.len() - 1)), LABEL) + 1.5
+                (1.4 + 0.6 * letter(panels.len() - 1).len() as f64) * LABEL
             } else {
                 0.0
             };

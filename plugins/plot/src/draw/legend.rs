@@ -61,6 +61,19 @@ pub fn entries(panel: &Panel, ramps: &[Ramp]) -> Vec<Entry> {
     }
 }
 
+/// One short legend for several panels, unless two of its entries would look or read alike.
+pub fn combined<'a>(entries: impl Iterator<Item = &'a Entry>) -> Option<Vec<Entry>> {
+    let mut all: Vec<Entry> = Vec::new();
+    for entry in entries {
+        match all.iter().find(|other| other.text == entry.text || other.looks == entry.looks) {
+            Some(other) if other == entry => {}
+            None if all.len() < MOST_INSIDE => all.push(entry.clone()),
+            _ => return None,
+        }
+    }
+    Some(all)
+}
+
 fn merged(looks: impl Iterator<Item = (String, Look)>) -> Vec<Entry> {
     let (mut entries, mut places) = (Vec::new(), HashMap::new());
     for (text, look) in looks.filter(|(text, _)| !text.is_empty()) {

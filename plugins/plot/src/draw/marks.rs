@@ -32,6 +32,8 @@ pub struct Strata {
 pub struct Painter<'a> {
     pub frame: &'a Frame,
     pub series: &'a Series,
+    /// Its place among the panel's series.
+    pub index: usize,
     pub line_width: f64,
     /// The width of the finest detail that is kept.
     pub grain: f64,
@@ -75,7 +77,15 @@ impl Painter<'_> {
 
     fn pen(&self, whole: bool) -> Pen {
         let Look { colour, dash, .. } = self.series.look;
-        Pen { colour, dash, opacity: if whole { 1.0 } else { FAINT }, width: self.line_width }
+        // Dashed lines that coincide show through each other's gaps.
+        let phase = self.index as f64 * 2.3;
+        Pen {
+            colour,
+            dash,
+            phase,
+            opacity: if whole { 1.0 } else { FAINT },
+            width: self.line_width,
+        }
     }
 
     fn line(&self, points: &[Point], strata: &mut Strata) {

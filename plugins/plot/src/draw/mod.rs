@@ -43,22 +43,7 @@ pub fn page(chart: &Chart, grid: &Grid) -> Page {
     };
     let mut drawings: Vec<Drawing> = chart.panels.iter().zip(rects).zip(ys).map(draw).collect();
 
-    // Panels with the same legend need it only once.
-    for index in 0..drawings.len() {
-        let owners: Vec<usize> = (0..drawings.len())
-            .filter(|&other| drawings[other].entries == drawings[index].entries)
-            .collect();
-        if owners[0] != index
-            || drawings[index].entries.is_empty()
-            || owners.iter().any(|&owner| drawings[owner].take_legend())
-        {
-            continue;
-        }
-        match with_headroom(chart, index, &drawings[index]) {
-            Some(roomier) => drawings[index] = roomier,
-            None => page.add_legend(&drawings[index].entries, &chart.scope(&owners)),
-        }
-    }
+    add_legends(chart, &mut drawings, &mut page);
     chart.ramps.iter().for_each(|ramp| page.add_colour_bar(ramp));
 
     chart.notes().iter().for_each(|note| page.add_note(note));
@@ -66,8 +51,40 @@ pub fn page(chart: &Chart, grid: &Grid) -> Page {
         page.add_note("A triangle at an edge points to values beyond it.");
     }
     page.height += BORDER;
-    page.shapes.extend(drawings.into_iter().flat_map(|drawing| drawing.shapes));
+    for Drawing { shapes, legend, .. } in drawings {
+        page.shapes.extend(shapes.into_iter().chain(legend.into_iter().flatten()));
+    }
     page
+}
+
+/// Shows each different legend once: in a panel that has it, or else under them all.
+fn add_legends(chart: &Chart, drawings: &mut [Drawing], page: &mut Page) {
+    let mut outside = Vec::new();
+    for index in 0..drawings.len() {
+        let entries = &drawings[index].entries;
+        let owners: Vec<usize> =
+            (0..drawings.len()).filter(|&other| drawings[other].entries == *entries).collect();
+        if owners[0] != index
+            || entries.is_empty()
+            || owners.iter().any(|&owner| drawings[owner].take_legend())
+        {
+            continue;
+        }
+        match with_headroom(chart, index, &drawings[index]) {
+            Some(roomier) => drawings[index] = roomier,
+            None => outside.push(owners),
+        }
+    }
+    let entries = drawings.iter().flat_map(|drawing| &drawing.entries);
+    if !outside.is_empty()
+        && let Some(entries) = legend::combined(entries)
+    {
+        drawings.iter_mut().for_each(|drawing| drawing.legend = None);
+        return page.add_legend(&entries, "");
+    }
+    for owners in outside {
+        page.add_legend(&drawings[owners[0]].entries, &chart.scope(&owners));
+    }
 }
 
 fn y_axes(panels: &[Panel]) -> Vec<Axis> {

@@ -24,6 +24,8 @@ pub struct Drawing {
     pub shapes: Vec<Shape>,
     /// What its legend must list.
     pub entries: Vec<Entry>,
+    /// Its legend, once that has a place inside.
+    pub legend: Option<Vec<Shape>>,
     pub has_triangles: bool,
     ink: Ink,
 }
@@ -38,9 +40,9 @@ impl Drawing {
 
         let grain = (rect.width() * panel.series.len() as f64 / MOST_COLUMNS).clamp(FINEST, 4.0);
         let line_width = if panel.series.len() > MANY_SERIES { 1.0 } else { LINE_WIDTH };
-        panel.series.iter().for_each(|series| {
-            Painter { frame: &frame, series, line_width, grain }.paint(&mut strata)
-        });
+        for (index, series) in panel.series.iter().enumerate() {
+            Painter { frame: &frame, series, index, line_width, grain }.paint(&mut strata);
+        }
         let Flags { shapes: flags, has_triangles } = Flags::new(&frame, panel);
         let Strata { level_bands, bands, lines, mut markers } = strata;
         markers.extend(flags);
@@ -51,6 +53,7 @@ impl Drawing {
             frame,
             shapes: markers,
             entries: legend::entries(panel, ramps),
+            legend: None,
             has_triangles,
             ink,
         };
@@ -78,8 +81,8 @@ impl Drawing {
 
     /// Draws the legend, if there is room for it.
     pub fn take_legend(&mut self) -> bool {
-        let legend = Legend::inside(&self.entries, self.frame.rect, &self.ink);
-        legend.map(|shapes| self.shapes.extend(shapes)).is_some()
+        self.legend = Legend::inside(&self.entries, self.frame.rect, &self.ink);
+        self.legend.is_some()
     }
 
     /// Writes the first of `choices` that covers nothing, if any.

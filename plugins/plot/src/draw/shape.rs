@@ -61,11 +61,13 @@ pub struct Pen {
     pub opacity: f64,
     pub width: f64,
     pub dash: Dash,
+    /// How far into its dashes a line starts.
+    pub phase: f64,
 }
 
 impl Pen {
     pub fn new(colour: Colour, width: f64) -> Self {
-        Self { colour, opacity: 1.0, width, dash: Dash::Solid }
+        Self { colour, opacity: 1.0, width, dash: Dash::Solid, phase: 0.0 }
     }
 
     pub fn line(self, spots: impl Into<Vec<Spot>>) -> Shape {

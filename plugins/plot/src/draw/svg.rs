@@ -132,10 +132,8 @@ fn dashes(pen: &Pen) -> String {
         Dash::Dotted => &[1.2, 1.7],
         Dash::Alternating => &[5.5, 1.8, 1.2, 1.8],
     };
-    format!(
-        "stroke-dasharray=\"{}\"",
-        pattern.iter().map(|&length| units(length).to_string()).collect::<Vec<_>>().join(" ")
-    )
+    let lengths: Vec<String> = pattern.iter().map(|&length| units(length).to_string()).collect();
+    format!("stroke-dasharray=\"{}\" stroke-dashoffset=\"{}\"", lengths.join(" "), units(pen.phase))
 }
 
 /// Sets raised and lowered digits as small plain ones, since few fonts have them all.

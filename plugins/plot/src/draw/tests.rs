@@ -62,7 +62,13 @@ fn a_legend_with_no_room_goes_under_the_panels_once() {
         sweep(&[("side", &counting(2)), ("k", &counting(2)), ("n", &counting(99))], |row| {
             row[2] % 2.0
         });
-    let (_, page) = lay_out(keys(&table, "n", json!({ "series": "k", "facet": "side" })));
+    let crowded = keys(&table, "n", json!({ "series": "k", "facet": "side" }));
+    let roomy = keys(
+        &sweep(&[("k", &counting(3)), ("n", &counting(99))], |row| row[1]),
+        "n",
+        json!({ "series": "k" }),
+    );
+    let (_, page) = lay_out(json!({ "panels": [crowded, roomy] }));
     assert!(matches!(find(&page, "k = 1")[..], [entry] if entry.top > data(&page).0.bottom));
 }
 

@@ -15,6 +15,8 @@ const DIGITS: usize = 13;
 #[derive(Debug, Default)]
 pub struct Ticks {
     pub major: Vec<(f64, String)>,
+    /// Powers of ten without a label.
+    pub middle: Vec<f64>,
     pub minor: Vec<f64>,
 }
 
@@ -48,7 +50,7 @@ impl Ticks {
     pub fn new(axis: &Axis, room: Room) -> Self {
         match axis.scale {
             Scale::Linear => {
-                Self { major: even(axis, [axis.low, axis.high], room), minor: Vec::new() }
+                Self { major: even(axis, [axis.low, axis.high], room), ..Self::default() }
             }
             Scale::Log => logarithmic(axis, room),
         }
@@ -118,7 +120,6 @@ fn logarithmic(axis: &Axis, room: Room) -> Ticks {
             .collect()
     };
 
-    let digits = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0];
     let is_short = span < MANY_DECADES || powers(1).len() < 2 || is_percent && span < 3.0;
     let between = || {
         let mut choices = vec![
@@ -142,17 +143,16 @@ fn logarithmic(axis: &Axis, room: Room) -> Ticks {
             .find(|major| room.fits(major))
     };
     let major = is_short.then(between).flatten().or_else(strided).unwrap_or_default();
-    let minor = match room.length() / span {
-        _ if span < 1.0 => Vec::new(),
-        20.0.. => multiples(&digits),
-        3.0.. => multiples(&[1.0]),
-        _ => Vec::new(),
+    let unlabelled = |factors: &[f64], least_room: f64| {
+        let mut places: Vec<f64> = multiples(factors).into_iter().map(|tick| tick.0).collect();
+        places.retain(|place| {
+            room.length() / span >= least_room
+                && major.iter().all(|major| (major.0 - place).abs() > SLACK)
+        });
+        places
     };
-    let minor = minor
-        .into_iter()
-        .map(|tick| tick.0)
-        .filter(|minor| major.iter().all(|major| (major.0 - minor).abs() > SLACK));
-    Ticks { minor: minor.collect(), major }
+    let minor = unlabelled(&[2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0], 20.0);
+    Ticks { middle: unlabelled(&[1.0], 3.0), minor, major }
 }
 
 #[cfg(test)]
