@@ -81,10 +81,16 @@ fn label(layers: &[Curves], index: usize) -> String {
     let label = layer.keys.label.clone().unwrap_or_else(|| {
         let twins: Vec<&Curves> = layers.iter().filter(is_twin).collect();
         let alike = common(twins.iter().filter_map(|twin| twin.phrases.as_ref()));
-        match join(layer.phrases.iter().flatten().filter(|phrase| !alike.contains(phrase))) {
+        let own = join(layer.phrases.iter().flatten().filter(|phrase| !alike.contains(phrase)));
+        let is_unique = twins.iter().filter(|twin| twin.phrases == layer.phrases).count() == 1;
+        let is_mean = layer.curves.iter().any(|curve| curve.summary.runs > 1);
+        match own {
             _ if twins.len() < 2 => String::new(),
-            own if own.is_empty() => format!("layer {}", index + 1),
-            own => own,
+            own if is_unique && !own.is_empty() => own,
+            _ if is_unique && is_mean && twins.iter().any(|twin| twin.lone_seed.is_some()) => {
+                "mean".to_owned()
+            }
+            own => join([own, format!("layer {}", index + 1)]),
         }
     });
     // One seed drawn beside others was picked, and the figure must say so.

@@ -30,15 +30,26 @@ fn what_a_label_leaves_out_goes_in_a_note() {
 }
 
 #[test]
+fn layers_that_nothing_else_tells_apart_are_numbered() {
+    let drawn =
+        draw(json!({ "layers": (["a", "a", "b"].map(|about| history(&[about], ("n", 1.0)))) }))
+            .unwrap();
+    assert!(["a, layer 1", "a, layer 2", "b"].iter().all(|name| drawn.says(name)));
+}
+
+#[test]
 fn a_picked_seed_is_named() {
     let mut picked = history(&[], ("seed", 3.0));
     assert!(draw(picked.clone()).unwrap().says("seed = 3"));
-    picked["label"] = json!("Clearest");
+
     let all = keys(
         &sweep(&[("seed", &counting(3)), ("epoch", &counting(3))], |_| 1.0),
         "epoch",
         json!({}),
     );
+    let unlabelled = draw(json!({ "layers": [all, picked] })).unwrap();
+    assert!(unlabelled.says("mean") && unlabelled.says("seed = 3"));
+    picked["label"] = json!("Clearest");
     assert!(draw(json!({ "layers": [all, picked] })).unwrap().says("Clearest, seed = 3"));
 }
 
