@@ -115,7 +115,12 @@ pub const fn stopper<T: Stopper>() -> Exported {
 }
 
 pub const fn table<L: Library>() -> abi::Plugin {
-    abi::Plugin { version: abi::VERSION, size: size_of::<abi::Plugin>() as u32, describe: describe::<L>, call: call::<L> }
+    abi::Plugin {
+        version: abi::VERSION,
+        size: size_of::<abi::Plugin>() as u32,
+        describe: describe::<L>,
+        call: call::<L>,
+    }
 }
 
 pub(crate) fn find<'a>(nodes: &'a [Exported], kind: &str) -> Result<&'a Exported> {
@@ -150,7 +155,10 @@ unsafe extern "C" fn call<L: Library>(callbacks: *const Callbacks, request: Byte
 /// Replies with the result of `work`. A panic that left the library would abort the host.
 fn answer(callbacks: &Callbacks, work: impl FnOnce() -> Reply) {
     let reply = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Err(Error::failure(format!("the plugin panicked: {}", text.unwrap_or("no message"))))
     });
     let json = to_vec(&reply).unwrap_or_default();
@@ -168,7 +176,11 @@ struct ForeignHost<'a> {
 unsafe impl Sync for ForeignHost<'_> {}
 
 impl ForeignHost<'_> {
-    fn exchange(&self, callback: unsafe extern "C" fn(*const std::ffi::c_void, Bytes) -> Bytes, bytes: &[u8]) -> Option<&[u8]> {
+    fn exchange(
+        &self,
+        callback: unsafe extern "C" fn(*const std::ffi::c_void, Bytes) -> Bytes,
+        bytes: &[u8],
+    ) -> Option<&[u8]> {
         // SAFETY: `bytes` outlives the callback, and what that returns stays valid until the
         // plugin's call ends, which `self` doesn't outlive.
         unsafe {
@@ -189,11 +201,14 @@ impl Host for ForeignHost<'_> {
 
     fn read(&self, handle: &str) -> Result<Blob<'_>> {
         let contents = self.exchange(self.callbacks.read, handle.as_bytes());
-        Ok(Arc::new(contents.ok_or_else(|| Error::failure(format!("the host has no array {handle}")))?))
+        Ok(Arc::new(
+            contents.ok_or_else(|| Error::failure(format!("the host has no array {handle}")))?,
+        ))
     }
 
     fn store(&self, contents: &[u8]) -> String {
-        String::from_utf8_lossy(self.exchange(self.callbacks.store, contents).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(self.exchange(self.callbacks.store, contents).unwrap_or_default())
+            .into_owned()
     }
 
     fn apply(&self, function: &Function, argument: Value) -> Reply {
@@ -203,6 +218,13 @@ impl Host for ForeignHost<'_> {
 
     fn progress(&self, task: &str, done: u64, total: u64) {
         // SAFETY: `task` outlives the callback, which gets the host's own context.
-        unsafe { (self.callbacks.progress)(self.callbacks.context, Bytes::new(task.as_bytes()), done, total) }
+        unsafe {
+            (self.callbacks.progress)(
+                self.callbacks.context,
+                Bytes::new(task.as_bytes()),
+                done,
+                total,
+            )
+        }
     }
 }

@@ -105,9 +105,18 @@ impl Patterns {
             return Err(Error::input("an empty list matches no parameter"));
         }
         let matches = |pattern: &str, name: &str| WildMatch::new(pattern).matches(name);
-        if let Some(idle) = patterns.iter().find(|pattern| !names.iter().any(|name| matches(pattern, name))) {
-            return Err(Error::input(format!("`{idle}` matches no parameter; the model has {}", names.join(", "))));
+        if let Some(idle) =
+            patterns.iter().find(|pattern| !names.iter().any(|name| matches(pattern, name)))
+        {
+            return Err(Error::input(format!(
+                "`{idle}` matches no parameter; the model has {}",
+                names.join(", ")
+            )));
         }
-        Ok(names.iter().copied().filter(|name| patterns.iter().any(|pattern| matches(pattern, name))).collect())
+        Ok(names
+            .iter()
+            .copied()
+            .filter(|name| patterns.iter().any(|pattern| matches(pattern, name)))
+            .collect())
     }
 }

@@ -1,1 +1,24 @@
-ddpipe_plugin::bundled_plugin!();
+//! Network architectures, initialised as PyTorch's layers are.
+
+mod cnn5;
+mod mlp;
+mod resnet18;
+mod weights;
+
+use ddpipe_plugin::prelude::*;
+
+ddpipe_plugin::bundled_plugin!(model cnn5::Cnn5, model mlp::Mlp, model resnet18::Resnet18);
+
+/// The height and width of a network's input.
+fn image_size(network: &Network, model: &str) -> Result<[usize; 2]> {
+    match *network.input.dims() {
+        [_, height, width] => Ok([height, width]),
+        ref dims => Err(Error::input(format!(
+            "`{model}` takes images, but an input has shape {dims:?}; try `mlp`"
+        ))),
+    }
+}
+
+fn default_width() -> usize {
+    64
+}

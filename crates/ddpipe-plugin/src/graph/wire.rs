@@ -28,7 +28,12 @@ impl Network {
     /// All its tensors, each after its inputs.
     pub fn tensors(&self) -> Vec<&Tensor> {
         let updates = self.updates.iter().flat_map(|(parameter, value)| [parameter, value]);
-        Tensor::in_order([&self.input, &self.output, &self.targets].into_iter().chain(&self.penalties).chain(updates))
+        Tensor::in_order(
+            [&self.input, &self.output, &self.targets]
+                .into_iter()
+                .chain(&self.penalties)
+                .chain(updates),
+        )
     }
 
     pub fn to_json(&self) -> Result<Value> {
@@ -38,12 +43,19 @@ impl Network {
         let all = |tensors: &[Tensor]| tensors.iter().map(|tensor| places[tensor]).collect();
         Ok(serde_json::to_value(Wire {
             parameters: self.parameters.clone(),
-            operations: tensors.iter().map(|tensor| (tensor.op().clone(), all(tensor.inputs()))).collect(),
+            operations: tensors
+                .iter()
+                .map(|tensor| (tensor.op().clone(), all(tensor.inputs())))
+                .collect(),
             input: places[&self.input],
             output: places[&self.output],
             targets: places[&self.targets],
             penalties: all(&self.penalties),
-            updates: self.updates.iter().map(|(parameter, value)| (places[parameter], places[value])).collect(),
+            updates: self
+                .updates
+                .iter()
+                .map(|(parameter, value)| (places[parameter], places[value]))
+                .collect(),
             about: self.about.clone(),
         })?)
     }
@@ -51,14 +63,21 @@ impl Network {
     pub fn from_json(json: Value) -> Result<Self> {
         let wire: Wire = serde_json::from_value(json)?;
         if wire.operations.len() > MAX_OPERATIONS {
-            return Err(Error::input(format!("the network has more than the limit of {MAX_OPERATIONS} operations")));
+            return Err(Error::input(format!(
+                "the network has more than the limit of {MAX_OPERATIONS} operations"
+            )));
         }
         let find = |tensors: &[Tensor], place: usize| {
-            tensors.get(place).cloned().ok_or_else(|| Error::input(format!("operation {place} is read before it is defined")))
+            tensors.get(place).cloned().ok_or_else(|| {
+                Error::input(format!("operation {place} is read before it is defined"))
+            })
         };
         let mut tensors = Vec::new();
         for (op, inputs) in wire.operations {
-            let inputs = inputs.into_iter().map(|place| find(&tensors, place)).collect::<Result<Vec<_>>>()?;
+            let inputs = inputs
+                .into_iter()
+                .map(|place| find(&tensors, place))
+                .collect::<Result<Vec<_>>>()?;
             let tensor = Tensor::new(op, inputs);
             tensor.check()?;
             tensors.push(tensor);
@@ -70,7 +89,11 @@ impl Network {
             output: get(wire.output)?,
             targets: get(wire.targets)?,
             penalties: wire.penalties.into_iter().map(get).collect::<Result<_>>()?,
-            updates: wire.updates.into_iter().map(|(parameter, value)| Ok((get(parameter)?, get(value)?))).collect::<Result<_>>()?,
+            updates: wire
+                .updates
+                .into_iter()
+                .map(|(parameter, value)| Ok((get(parameter)?, get(value)?)))
+                .collect::<Result<_>>()?,
             about: wire.about,
         };
         network.check_parameters()?;
@@ -90,17 +113,24 @@ impl Network {
             if let Init::Values(values) = init
                 && values.shape != *dims
             {
-                return Err(Error::input(format!("`{name}` has shape {dims:?}, but its values have {:?}", values.shape)));
+                return Err(Error::input(format!(
+                    "`{name}` has shape {dims:?}, but its values have {:?}",
+                    values.shape
+                )));
             }
         }
         if weights > MAX_WEIGHTS {
-            return Err(Error::input(format!("the model has {weights} weights, past the limit of 2³⁰")));
+            return Err(Error::input(format!(
+                "the model has {weights} weights, past the limit of 2³⁰"
+            )));
         }
         for tensor in self.tensors() {
             if let Op::Parameter { name, dims } | Op::Initial { name, dims } = tensor.op()
                 && declared.get(name) != Some(&dims)
             {
-                return Err(Error::input(format!("no parameter `{name}` of shape {dims:?} is declared")));
+                return Err(Error::input(format!(
+                    "no parameter `{name}` of shape {dims:?} is declared"
+                )));
             }
         }
         Ok(())
@@ -112,9 +142,13 @@ impl Network {
             found => Err(Error::input(format!("{what} has shape {found}, but must have {shape}"))),
         };
         expect("the output", &self.output, self.targets.shape())?;
-        self.penalties.iter().try_for_each(|penalty| expect("a penalty", penalty, &Shape::default()))?;
+        self.penalties
+            .iter()
+            .try_for_each(|penalty| expect("a penalty", penalty, &Shape::default()))?;
         self.updates.iter().try_for_each(|(parameter, value)| match parameter.op() {
-            Op::Parameter { name, .. } => expect(&format!("the update of `{name}`"), value, parameter.shape()),
+            Op::Parameter { name, .. } => {
+                expect(&format!("the update of `{name}`"), value, parameter.shape())
+            }
             other => Err(Error::input(format!("only a parameter can be updated, not {other:?}"))),
         })
     }

@@ -129,6 +129,22 @@ impl Kernel {
         }
     }
 
+    /// The size of its result for each example, if that is batched.
+    pub fn batched_elements(&self) -> Option<usize> {
+        match self {
+            Self::Gather(gather) => Some(gather.planes.elements()),
+            Self::Expression(Expression { reduce: Some(reduce), .. }) => {
+                reduce.into.batched.then_some(reduce.into.elements)
+            }
+            Self::Expression(Expression { shape, .. }) => shape.batched.then(|| shape.elements()),
+            Self::Conv(conv) => Some(conv.output.elements()),
+            Self::ConvInputGradient(conv) => Some(conv.input.elements()),
+            Self::Norm(norm) => Some(norm.output().elements()),
+            Self::NormGradient(norm) => Some(norm.input.elements()),
+            Self::ConvWeightGradient(_) | Self::Moments(_) | Self::NormSums(_) => None,
+        }
+    }
+
     /// The floating-point operations for one example, counting convolutions alone, as if direct.
     pub fn flops(&self) -> f64 {
         match self {

@@ -42,8 +42,7 @@ type Results = Vec<(BufferId, Tensor)>;
 
 pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
     let settings = &blueprint.settings;
-    let mut writer =
-        Writer { blueprint, backend, lowering: Lowering::new(blueprint), drafts: Vec::new() };
+    let mut writer = Writer { blueprint, lowering: Lowering::new(blueprint), programs: Vec::new() };
     let (trainable, parameters): (Vec<BufferId>, Vec<Tensor>) =
         writer.lowering.trainable.iter().cloned().unzip();
 
@@ -74,7 +73,11 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
 
     let Lowering { graph, scalars, .. } = writer.lowering;
     let starts = graph.states.iter().map(|state| state.start.clone()).collect();
-    let plan = lay_out(&graph, writer.drafts, scalars);
+    let draft = |(results, examples): &(Results, usize)| {
+        let block = backend.block(*examples);
+        Draft { fused: fuse(&graph, results), batch: examples.next_multiple_of(block), block }
+    };
+    let plan = lay_out(&graph, writer.programs.iter().map(draft).collect(), scalars);
     Compiled {
         plan,
         starts,
@@ -90,20 +93,15 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
 
 struct Writer<'a> {
     blueprint: &'a Blueprint,
-    backend: &'a dyn Backend,
     lowering: Lowering<'a>,
-    drafts: Vec<Draft>,
+    /// Each one's results, and the most examples that it takes.
+    programs: Vec<(Results, usize)>,
 }
 
 impl Writer<'_> {
     fn program(&mut self, results: &Results, examples: usize) -> usize {
-        let block = self.backend.block(examples);
-        self.drafts.push(Draft {
-            fused: fuse(&self.lowering.graph, results),
-            batch: examples.next_multiple_of(block),
-            block,
-        });
-        self.drafts.len() - 1
+        self.programs.push((results.clone(), examples));
+        self.programs.len() - 1
     }
 
     fn unset(&mut self, value: Tensor) -> (BufferId, Tensor) {

@@ -30,7 +30,6 @@ pub struct Recipe {
     pub model: ModelPort,
     /// Regularisers, applied in this order.
     #[serde(default)]
-    #[schemars(!default)]
     pub regularisers: Vec<RegulariserPort>,
     /// Ends training early.
     pub stopper: Option<StopperPort>,

@@ -15,7 +15,6 @@ pub enum Optimiser {
         momentum: f64,
         /// Other step sizes for some parameters. The last entry that matches counts.
         #[serde(default)]
-        #[schemars(!default)]
         rates: Vec<OwnRate>,
     },
 }

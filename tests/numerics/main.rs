@@ -1,0 +1,22 @@
+//! Runs one body for each test on every device.
+
+mod devices;
+mod fixtures;
+mod groups;
+mod nodes;
+mod pytorch;
+mod refusals;
+mod resume;
+
+use devices::on_every_device;
+use libtest_mimic::Arguments;
+
+fn main() {
+    let trials = pytorch::tests()
+        .into_iter()
+        .chain(groups::tests())
+        .chain(resume::tests())
+        .flat_map(on_every_device);
+    let trials = trials.chain(groups::trials()).chain(refusals::trials());
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

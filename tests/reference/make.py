@@ -1,0 +1,29 @@
+"""Writes the reference files beside it, from PyTorch in f64: `python tests/reference/make.py`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import operations
+import torch
+import trainings
+
+FOLDER = Path(__file__).parent
+
+
+def write(name, entries):
+    lines = (f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in entries.items())
+    (FOLDER / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+torch.set_default_dtype(torch.float64)
+write("operations", operations.cases())
+write("trainings", trainings.cases())
+write("jacobian", trainings.jacobian())
+
+group_lasso = trainings.group_lasso()
+write("group_lasso", group_lasso["history"])
+arrays = {}
+for split in ("train", "test"):
+    arrays[f"x_{split}"], arrays[f"y_{split}"] = trainings.split(group_lasso["data"], split)
+np.savez(FOLDER / "group_lasso.npz", **{name: array.float().numpy() for name, array in arrays.items()})
