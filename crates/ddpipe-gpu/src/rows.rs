@@ -1,7 +1,7 @@
 //! A data set on the device, in pages that each fit a binding.
 
 use ddpipe_plugin::Result;
-use ddpipe_train::backend::Rows;
+use ddpipe_train::backend::{Gather, Kernel, Program, Rows};
 use wgpu::BufferUsages;
 
 use crate::Gpu;
@@ -10,6 +10,17 @@ pub struct Pages {
     pub rows: usize,
     /// Never empty. Each but the last has `page_rows` rows.
     pub buffers: Vec<wgpu::Buffer>,
+}
+
+pub fn gathers(program: &Program) -> impl Iterator<Item = &Gather> {
+    program.launches.iter().filter_map(|launch| match &launch.kernel {
+        Kernel::Gather(gather) => Some(gather),
+        _ => None,
+    })
+}
+
+pub fn row_bytes(gather: &Gather) -> usize {
+    gather.planes.elements() * if gather.bytes { 1 } else { 4 }
 }
 
 /// How many whole rows a page holds.

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use ddpipe_plugin::{Error, Result};
-use ddpipe_train::backend::{BufferId, Dataset, Kernel, Plan, Session, Source, Step};
+use ddpipe_train::backend::{BufferId, Dataset, Plan, Session, Source, Step};
 use wgpu::BufferUsages;
 
 use crate::Gpu;
 use crate::lower::{Dispatch, Lowered, Place};
-use crate::rows::Pages;
+use crate::rows::{Pages, gathers, row_bytes};
 use crate::step::StepLayout;
 
 /// How far the host may run ahead of the device.
@@ -44,15 +44,13 @@ pub struct GpuSession<'a> {
 impl<'a> GpuSession<'a> {
     pub fn new(gpu: &'a Gpu, plan: &'a Plan, members: usize, data: &Dataset) -> Result<Self> {
         let lowered = Lowered::new(plan, gpu.binding_bytes())?;
-        for launch in plan.programs.iter().flat_map(|program| &program.launches) {
-            if let Kernel::Gather(gather) = launch.kernel
-                && data.rows(gather.source).row_bytes != crate::lower::row_bytes(&gather)
-            {
-                return Err(Error::failure(format!(
-                    "the data's rows don't suit {}",
-                    launch.kernel.label()
-                )));
-            }
+        if plan
+            .programs
+            .iter()
+            .flat_map(gathers)
+            .any(|gather| data.rows(gather.source).row_bytes != row_bytes(gather))
+        {
+            return Err(Error::failure("the data's rows don't match the plan"));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
         let buffers =
@@ -136,10 +134,7 @@ impl<'a> GpuSession<'a> {
 
     /// Uploads a step, and returns the dispatches of each launch.
     fn prepare(&mut self, program: usize, step: &Step) -> Result<&[Vec<Bound>]> {
-        let listed = &self.plan.programs[program];
-        let gathers =
-            listed.launches.iter().any(|launch| matches!(launch.kernel, Kernel::Gather(_)));
-        let words = self.step_layout.words(step, listed.batch, gathers)?;
+        let words = self.step_layout.words(step, &self.plan.programs[program])?;
         self.gpu.queue.write_buffer(&self.step, 0, bytemuck::cast_slice(&words));
         let bound = self.bound[program].take().map_or_else(|| self.bind(program), Ok)?;
         Ok(self.bound[program].insert(bound))

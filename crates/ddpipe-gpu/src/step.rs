@@ -5,7 +5,9 @@
 //! input row, the target row, and a word with the two shifts and the flip in its low bytes.
 
 use ddpipe_plugin::{Error, Result};
-use ddpipe_train::backend::{MemberStep, Pick, Step};
+use ddpipe_train::backend::{MemberStep, Pick, Program, Source, Step};
+
+use crate::rows::gathers;
 
 pub const HEADER_WORDS: usize = 3;
 const PICK_WORDS: usize = 3;
@@ -27,20 +29,21 @@ impl StepLayout {
         4 * (HEADER_WORDS + self.members * self.record_words(batch))
     }
 
-    /// Checks a step, since the shaders trust it. Picks are sent only to a program that `gathers`.
-    pub fn words(&self, step: &Step, batch: usize, gathers: bool) -> Result<Vec<u32>> {
-        let picks = if gathers { step.examples } else { 0 };
-        // With no rows, as when there are no targets, nothing is read.
-        let known = |row: u32, rows: usize| rows == 0 || (row as usize) < rows;
+    /// Checks a step, since the shaders trust it. Picks are sent only to a program that gathers.
+    pub fn words(&self, step: &Step, program: &Program) -> Result<Vec<u32>> {
+        let gathers = |source| gathers(program).any(|gather| gather.source == source);
+        let (inputs, targets) = (gathers(Source::Inputs), gathers(Source::Targets));
+        let picks = if inputs || targets { step.examples } else { 0 };
         let known = |pick: &Pick| {
-            known(pick.input_row, self.input_rows) && known(pick.target_row, self.target_rows)
+            (!inputs || (pick.input_row as usize) < self.input_rows)
+                && (!targets || (pick.target_row as usize) < self.target_rows)
         };
         let fits = |member: &MemberStep| {
             member.member < self.members
                 && member.scalars.len() == self.scalars
                 && member.picks.get(..picks).is_some_and(|picks| picks.iter().all(known))
         };
-        if step.examples > batch
+        if step.examples > program.batch
             || step.members.len() > self.members
             || !step.members.iter().all(fits)
         {

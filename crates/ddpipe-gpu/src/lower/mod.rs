@@ -11,10 +11,10 @@ mod tiles;
 mod winograd;
 
 use ddpipe_plugin::{Error, Result};
-use ddpipe_train::backend::{BufferId, Gather, Kernel, Launch, Plan, Source};
+use ddpipe_train::backend::{BufferId, Gather, Instruction, Kernel, Launch, Plan, Source};
 pub use dispatch::{Dispatch, Place};
 
-use crate::rows::page_rows;
+use crate::rows::{page_rows, row_bytes};
 
 /// Buffers that carry values between the dispatches of one launch.
 #[derive(Clone, Copy)]
@@ -52,6 +52,7 @@ impl Lowered {
                 let (quads, first_scratch) = (program.batch / 4, plan.buffers.len());
                 let mut lowering =
                     Lowering { quads, binding_bytes, first_scratch, dispatches: Vec::new() };
+                check_scalars(&launch.kernel, plan.scalars)?;
                 lowering.launch(launch)?;
                 for operand in lowering.dispatches.iter().flat_map(|dispatch| &dispatch.operands) {
                     let Place::Buffer(buffer) = operand.place else { continue };
@@ -80,6 +81,16 @@ impl Lowered {
     }
 }
 
+fn check_scalars(kernel: &Kernel, scalars: usize) -> Result<()> {
+    let missing = |instruction: &_| matches!(instruction, &Instruction::Scalar(n) if n >= scalars);
+    match kernel {
+        Kernel::Expression(expression) if expression.code.iter().any(missing) => {
+            Err(Error::failure(format!("{} reads a scalar that no step gives", kernel.label())))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn fit(floats: usize, binding_bytes: usize, what: impl Fn() -> String) -> Result<()> {
     if floats <= binding_bytes / 4 {
         return Ok(());
@@ -89,10 +100,6 @@ fn fit(floats: usize, binding_bytes: usize, what: impl Fn() -> String) -> Result
         "{} takes {needed} MiB, past this GPU's limit of {limit} MiB for one buffer; use a smaller batch or model",
         what()
     )))
-}
-
-pub fn row_bytes(gather: &Gather) -> usize {
-    gather.planes.elements() * if gather.bytes { 1 } else { 4 }
 }
 
 /// Collects the dispatches of one launch.
