@@ -189,6 +189,7 @@ impl Pipeline {
             let left = count(scheduler.unfinished.len(), "training");
             say(format!("these outputs are partial, with {left} unfinished; `ddpipe run` resumes"));
         }
+        report::notes(scheduler);
         written.iter().for_each(|file| say(format!("wrote {}", file.display())));
         Ok(())
     }

@@ -33,6 +33,18 @@ pub fn divergences(scheduler: &mut Scheduler) {
     }
 }
 
+/// What tables say in words, such as a verdict.
+pub fn notes(scheduler: &mut Scheduler) {
+    let mut lines = IndexSet::new();
+    for (task, fate) in scheduler.fates() {
+        if let Fate::Done(output) = fate {
+            let notes = output.table().into_iter().flat_map(|table| &table.notes);
+            lines.extend(notes.map(|note| format!("{}: {note}", scheduler.describe(&task))));
+        }
+    }
+    lines.iter().for_each(say);
+}
+
 /// For each node, how many of its points are stored, could run now, and wait for others.
 pub fn tally<'a>(scheduler: &mut Scheduler<'a>) -> IndexMap<&'a str, [usize; 3]> {
     let instances = &scheduler.plan.instances;

@@ -3,7 +3,7 @@
 use ddpipe_plugin::prelude::*;
 
 pub fn titled(about: &[String]) -> Table {
-    Table { columns: Vec::new(), about: about.to_vec() }
+    Table { about: about.to_vec(), ..Table::default() }
 }
 
 /// Adds a column of results for each name.

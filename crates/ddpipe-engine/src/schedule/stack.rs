@@ -43,7 +43,7 @@ pub fn stack(parts: &[Part]) -> Table {
     columns.values_mut().for_each(|column| pad(&mut column.cells, rows));
     let mut about = parts.first().map(|part| part.table.about.clone()).unwrap_or_default();
     about.retain(|phrase| parts.iter().all(|part| part.table.about.contains(phrase)));
-    Table { columns: columns.into_values().collect(), about }
+    Table { columns: columns.into_values().collect(), about, notes: Vec::new() }
 }
 
 fn empty(name: &str, key: bool) -> Column {

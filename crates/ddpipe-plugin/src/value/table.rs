@@ -19,6 +19,9 @@ pub struct Table {
     /// Phrases that hold for every row, such as `cnn5` and `20% label noise`, for titles.
     #[serde(default)]
     pub about: Vec<String>,
+    /// Findings in words, which the host prints when it writes the table. They don't flow on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,7 +128,8 @@ impl Table {
             key: column.key,
             cells: column.cells.take(rows),
         };
-        Self { columns: self.columns.iter().map(take).collect(), about: self.about.clone() }
+        let columns = self.columns.iter().map(take).collect();
+        Self { columns, about: self.about.clone(), notes: Vec::new() }
     }
 
     /// The rows that agree in all of `columns`, in order of first appearance.

@@ -65,7 +65,7 @@ impl<'a> Roles<'a> {
 
     /// What holds for all rows: what the table says of itself, and each axis with just one value.
     pub fn phrases(&self, tagger: &Tagger) -> Vec<String> {
-        let Table { columns, about } = self.table;
+        let Table { columns, about, .. } = self.table;
         let pinned = columns.iter().filter(|column| self.is_pinned(column));
         let pinned = pinned.map(|column| tagger.tag(column, 0).text);
         // An axis may repeat what a node has said: "width = 8" and "width 8".
