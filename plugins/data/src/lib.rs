@@ -6,6 +6,7 @@ mod download;
 mod gaussian_linear;
 mod label_noise;
 mod npz;
+mod resample;
 mod subset;
 mod validation_split;
 
@@ -17,4 +18,5 @@ ddpipe_plugin::bundled_plugin!(
     node gaussian_linear::GaussianLinear,
     node label_noise::LabelNoise,
     node validation_split::ValidationSplit,
+    node resample::Resample,
 );

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use ddpipe_plugin::value::Split;
 use serde_json::json;
 
@@ -98,4 +100,29 @@ fn gaussian_data_follows_its_model_whatever_the_training_size() {
 
     assert_eq!(refused(draw(1 << 60), "limit").key.unwrap(), "train_size");
     refused(load(&host, "label_noise", json!({ "data": small, "rate": 0.1 })), "integer labels");
+}
+
+#[test]
+fn resampled_training_sets_are_nested_or_disjoint_and_share_the_test_split() {
+    let host = host();
+    let whole = load(&host, "digits", json!({})).unwrap();
+    let draw = |mut keys: serde_json::Value| {
+        keys["data"] = json!(whole);
+        load(&host, "resample", keys)
+    };
+    let rows = |keys| -> BTreeSet<u32> {
+        let data = draw(keys).unwrap();
+        assert_eq!(data.test, whole.test);
+        data.train.input_rows(&host).unwrap().into_iter().collect()
+    };
+    let large = rows(json!({ "size": 500 }));
+    assert_eq!(large.len(), 500);
+    assert!(large.is_subset(&rows(json!({}))));
+    assert!(large.is_superset(&rows(json!({ "size": 100 }))));
+    assert!(large.is_disjoint(&rows(json!({ "size": 500, "part": 1 }))));
+    assert_ne!(large, rows(json!({ "size": 500, "seed": 1 })));
+    // A bootstrap holds 1 − 1/e of the examples.
+    assert!((600..665).contains(&rows(json!({ "replace": true })).len()));
+    refused(draw(json!({ "size": 1001 })), "only 1000");
+    refused(draw(json!({ "size": 500, "part": 2 })), "parts 0 to 1");
 }
