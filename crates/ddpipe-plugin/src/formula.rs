@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use exmex::{BinOp, Express, FlatEx, MakeOperators, Operator};
 use regex::Regex;
 
+use crate::value::Table;
 use crate::{Error, Result};
 
 const MAX_LENGTH: usize = 1000;
@@ -36,6 +37,20 @@ impl Formula {
     /// Takes a value for each of [`names`](Self::names), and gives NaN for any other number of them.
     pub fn evaluate(&self, values: &[f64]) -> f64 {
         self.0.eval(values).unwrap_or(f64::NAN)
+    }
+
+    /// Its value in each row of a table, whose columns are its names.
+    pub fn over_rows(&self, table: &Table) -> Result<Vec<f64>> {
+        let columns: Vec<_> =
+            self.names().iter().map(|name| table.numbers(name)).collect::<Result<_>>()?;
+        let mut values = Vec::new();
+        let at = |row: usize| {
+            values.clear();
+            values.extend(columns.iter().map(|column| column[row]));
+            // Adding zero turns −0 into 0, so that the two sort together.
+            self.evaluate(&values) + 0.0
+        };
+        Ok((0..table.rows()).map(at).collect())
     }
 }
 

@@ -1,5 +1,7 @@
 use ddpipe_plugin::prelude::*;
 
+use crate::snapshots::moment_at;
+
 /// Counts the entries of parameters or gradients, at one step of training, in bins of equal width.
 ///
 /// Gives `value` (the bin's centre), `count`, and `density`: the share of all entries, per unit of value.
@@ -31,20 +33,7 @@ fn default_bins() -> usize {
 
 impl Histogram {
     fn arrays(&self, host: &dyn Host) -> Result<Vec<&Array>> {
-        let moments = &self.snapshots.moments;
-        // An outline needn't have every step.
-        let Some(moment) =
-            moments.iter().find(|moment| host.checking() || moment.step == self.step)
-        else {
-            let nearest = moments
-                .iter()
-                .map(|moment| moment.step)
-                .min_by_key(|step| step.abs_diff(self.step));
-            let hint =
-                nearest.map(|step| format!("; the nearest is at step {step}")).unwrap_or_default();
-            return Err(Error::input(format!("there is no snapshot at step {}{hint}", self.step))
-                .at("step"));
-        };
+        let moment = moment_at(&self.snapshots, Some(self.step), host)?;
         let names: Vec<&str> = moment.arrays.iter().map(|(name, _)| name.as_str()).collect();
         let chosen = self.parameters.select(&names).map_err(|error| error.at("parameters"))?;
         Ok(moment

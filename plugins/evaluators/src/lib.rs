@@ -1,8 +1,12 @@
 //! Early stoppers and readers of training results.
 
+pub mod bias_variance;
+pub mod descents;
 pub mod histogram;
+pub mod predictions;
 pub mod reduce;
 pub mod select;
+mod snapshots;
 pub mod stoppers;
 mod summary;
 
@@ -10,6 +14,9 @@ ddpipe_plugin::bundled_plugin!(
     node reduce::Reduce,
     node select::Select,
     node histogram::Histogram,
+    node descents::Descents,
+    node predictions::Predictions,
+    node bias_variance::BiasVariance,
     stopper stoppers::EarlyStop,
     stopper stoppers::InterpolationStop,
 );

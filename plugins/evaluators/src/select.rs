@@ -1,8 +1,6 @@
 use ddpipe_plugin::prelude::*;
 
-use crate::summary::{groups_by_keys, lowest, mean, means};
-
-const SEED: &str = "seed";
+use crate::summary::{SEED, groups_by_keys, lowest, mean, means};
 
 /// Chooses the best point of a sweep, as one row that other nodes can read, such as `"$best.lambda"`.
 ///

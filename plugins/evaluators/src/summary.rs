@@ -1,5 +1,7 @@
 use ddpipe_plugin::prelude::*;
 
+pub const SEED: &str = "seed";
+
 /// A row for each group of rows, none of them empty.
 ///
 /// Numeric results are averaged. Keys and text come from the group's last row.

@@ -149,6 +149,15 @@ impl Table {
         }
         groups
     }
+
+    /// For each row, the index of its group among [`groups`](Self::groups).
+    pub fn group_indices(&self, columns: &[&Column]) -> Vec<usize> {
+        let mut indices = vec![0; self.rows()];
+        for (index, rows) in self.groups(columns).into_iter().enumerate() {
+            rows.into_iter().for_each(|row| indices[row] = index);
+        }
+        indices
+    }
 }
 
 /// JSON has no NaN or infinity, so those travel as text.

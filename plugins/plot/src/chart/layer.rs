@@ -72,12 +72,12 @@ impl<'a> Curves<'a> {
         let blame = if roles.series.is_empty() { "facet" } else { "series" };
         within(groups.len() * ys.len(), MOST_SERIES, "series").map_err(|error| error.at(blame))?;
         let xs = match &x {
-            Some(x) => evaluate(x, table).map_err(|error| error.at("x"))?,
+            Some(x) => x.over_rows(table).map_err(|error| error.at("x"))?,
             None => vec![f64::INFINITY; table.rows()],
         };
         let ys = ys
             .iter()
-            .map(|y| evaluate(y, table).map_err(|error| error.at("y")))
+            .map(|y| y.over_rows(table).map_err(|error| error.at("y")))
             .collect::<Result<Vec<_>>>()?;
         let fatal: Vec<bool> = (0..table.rows()).map(|row| table.diverged(row)).collect();
         let run = roles.runs();
@@ -138,17 +138,4 @@ fn constant((formula, y): (usize, &Formula)) -> Result<Curve> {
     let point = Point { x: f64::INFINITY, y, low: f64::NAN, high: f64::NAN, count: 1, diverged: 0 };
     let summary = Summary { levels: vec![(String::new(), point)], runs: 1, ..Summary::default() };
     Ok(Curve { formula, summary, ..Curve::default() })
-}
-
-fn evaluate(formula: &Formula, table: &Table) -> Result<Vec<f64>> {
-    let columns =
-        formula.names().iter().map(|name| table.numbers(name)).collect::<Result<Vec<_>>>()?;
-    let mut values = Vec::new();
-    let at = |row: usize| {
-        values.clear();
-        values.extend(columns.iter().map(|column| column[row]));
-        // Adding zero turns −0 into 0, so that the two sort together.
-        formula.evaluate(&values) + 0.0
-    };
-    Ok((0..table.rows()).map(at).collect())
 }

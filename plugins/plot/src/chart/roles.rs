@@ -56,11 +56,7 @@ impl<'a> Roles<'a> {
 
     /// A number for each row, which is the same for the rows of one run.
     pub fn runs(&self) -> Vec<usize> {
-        let mut runs = vec![0; self.table.rows()];
-        for (run, rows) in self.table.groups(&self.over).into_iter().enumerate() {
-            rows.into_iter().for_each(|row| runs[row] = run);
-        }
-        runs
+        self.table.group_indices(&self.over)
     }
 
     /// What holds for all rows: what the table says of itself, and each axis with just one value.
