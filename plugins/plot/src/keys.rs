@@ -3,7 +3,11 @@
 use ddpipe_plugin::keys::Names;
 use ddpipe_plugin::prelude::*;
 
-/// Draws tables as an SVG figure, and writes the plotted numbers beside it.
+/// In points.
+pub const INCH: f64 = 72.0;
+pub const MILLIMETRES_PER_INCH: f64 = 25.4;
+
+/// Draws tables as a figure in SVG, PDF or PNG, and writes the plotted numbers beside it.
 ///
 /// A plot holds panels, and a panel holds layers. Keys pass down from plot to panel to layer, so
 /// a simple figure needs only `table`, `x` and `y`. Seeds become a mean with a band. Any other
@@ -15,12 +19,17 @@ pub struct Plot {
     /// How many panels go in a row. By default up to three.
     #[schemars(range(min = 1, max = 16))]
     pub columns: Option<usize>,
-    /// The figure's width in inches. Text keeps its size. By default 3.6 for one column and 7 for two.
-    #[schemars(range(min = 2, max = 40))]
-    pub width: Option<f64>,
-    /// The height of each panel's axes in inches. By default it follows their width.
-    #[schemars(range(min = 0.8, max = 20))]
-    pub panel_height: Option<f64>,
+    /// The figure's width, in inches or as in "89mm". Text keeps its size. By default 3.6 for one column and 7 for two.
+    pub width: Option<Length>,
+    /// The height of each panel's axes, in inches or as in "40mm". By default it follows their width.
+    pub panel_height: Option<Length>,
+    /// The files to write besides the SVG, such as `["pdf", "png"]`.
+    #[serde(default)]
+    pub formats: Vec<FileFormat>,
+    /// A PNG's pixels per inch.
+    #[serde(default = "default_dpi")]
+    #[schemars(range(min = 20, max = 2400))]
+    pub dpi: f64,
     /// Whether panels are lettered (a), (b) and so on. By default they are, if there are several.
     pub letters: Option<bool>,
     /// The panels, from left to right and then down. Without it, the plot is its own panel.
@@ -28,6 +37,68 @@ pub struct Plot {
     pub panels: Option<Vec<Panel>>,
     #[serde(flatten)]
     pub panel: Panel,
+}
+
+fn default_dpi() -> f64 {
+    300.0
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Length {
+    Inches(f64),
+    WithUnit(String),
+}
+
+impl Length {
+    /// It must lie between `least` and `most`.
+    pub fn inches(&self, [least, most]: [f64; 2]) -> Result<f64> {
+        let inches = match self {
+            Self::Inches(inches) => *inches,
+            Self::WithUnit(text) => {
+                let read = |(unit, per_inch): (&str, f64)| {
+                    Some(text.trim().strip_suffix(unit)?.trim().parse::<f64>().ok()? / per_inch)
+                };
+                let units = [
+                    ("in", 1.0),
+                    ("mm", MILLIMETRES_PER_INCH),
+                    ("cm", MILLIMETRES_PER_INCH / 10.0),
+                    ("pt", INCH),
+                ];
+                units.into_iter().find_map(read).ok_or_else(|| {
+                    Error::input(format!(
+                        "expected a number and then in, mm, cm or pt, as in \"89mm\", not `{text}`"
+                    ))
+                })?
+            }
+        };
+        if !(least..=most).contains(&inches) {
+            let [low, high] = [least, most].map(|end| end * MILLIMETRES_PER_INCH);
+            return Err(Error::input(format!(
+                "expected {least} to {most} inches (\"{:.0}mm\" to \"{high:.0}mm\")",
+                low.ceil()
+            )));
+        }
+        Ok(inches)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileFormat {
+    Svg,
+    Pdf,
+    Png,
+}
+
+impl FileFormat {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Svg => "svg",
+            Self::Pdf => "pdf",
+            Self::Png => "png",
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,6 +125,14 @@ pub struct Panel {
     pub x_range: Option<[f64; 2]>,
     /// The ends of the y axis, in the table's units: `[0, 0.2]` for 0% to 20%.
     pub y_range: Option<[f64; 2]>,
+    /// The text beside a heat map's colour bar. By default it is made from `z`.
+    pub z_label: Option<String>,
+    /// The colour bar's scale, by default linear.
+    pub z_scale: Option<Scale>,
+    /// How the colour bar shows numbers: `percent` shows 0.2 as 20.
+    pub z_format: Option<Format>,
+    /// The ends of the colour bar, in the table's units. Values beyond them take the ends' colours.
+    pub z_range: Option<[f64; 2]>,
     /// Vertical reference lines, such as `[{ x = 1, label = "N = n" }]`.
     #[schemars(length(max = 100))]
     pub verticals: Option<Vec<Vertical>>,
@@ -75,6 +154,8 @@ pub struct Layer {
     pub x: Option<String>,
     /// A formula over columns, or a list of them with a series for each.
     pub y: Option<Names>,
+    /// A formula over columns, which makes the layer a heat map with a cell for each `x` and `y`.
+    pub z: Option<String>,
     /// A column whose values each get a colour. Of several columns, the last sets the dashes.
     pub series: Option<Names>,
     /// Columns to average over, besides `seed`.
@@ -90,6 +171,8 @@ pub struct Layer {
     pub colour: Option<String>,
     /// One pattern for all the layer's lines.
     pub dash: Option<Dash>,
+    /// Draws points as large rings, to pick out places on a curve, such as those that `descents` finds.
+    pub rings: Option<bool>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

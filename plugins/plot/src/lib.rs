@@ -1,6 +1,7 @@
 //! The `plot` node. [`chart`] decides what a figure says, and [`draw`] where everything goes.
 
 mod chart;
+mod convert;
 mod draw;
 mod keys;
 #[cfg(test)]
@@ -10,8 +11,10 @@ mod wording;
 use ddpipe_plugin::prelude::*;
 
 use crate::chart::Chart;
+use crate::convert::convert;
 use crate::draw::Grid;
-use crate::keys::Plot;
+use crate::keys::{FileFormat, Plot};
+use crate::wording::distinct;
 
 impl Node for Plot {
     const NAME: &str = "plot";
@@ -21,13 +24,17 @@ impl Node for Plot {
     fn run(self, host: &dyn Host) -> Result<Figure> {
         let chart = Chart::new(&self, host.checking())?;
         let grid = Grid::new(&self, &chart)?;
-        let file = if host.checking() {
-            Array::outline(Dtype::U8, [0])
-        } else {
-            let svg = draw::page(&chart, &grid).to_svg()?;
-            Array::new(host, [svg.len()], svg.as_bytes())
+        let svg = (!host.checking()).then(|| draw::page(&chart, &grid).to_svg()).transpose()?;
+        let file = |format: FileFormat| {
+            let contents = svg.as_ref().map(|svg| convert(svg, format, self.dpi)).transpose()?;
+            let array = contents.map_or(Array::outline(Dtype::U8, [0]), |bytes| {
+                Array::new(host, [bytes.len()], &bytes)
+            });
+            Ok((format.extension().to_owned(), array))
         };
-        Ok(Figure { files: vec![("svg".to_owned(), file)], numbers: chart.numbers() })
+        let formats = distinct([FileFormat::Svg].into_iter().chain(self.formats.iter().copied()));
+        let files = formats.into_iter().map(file).collect::<Result<_>>()?;
+        Ok(Figure { files, numbers: chart.numbers() })
     }
 }
 

@@ -62,14 +62,14 @@ impl Grouper<'_> {
         for column in &self.others {
             if let Some(pair) = pairs().find(|pair| !same(column, pair[0], pair[1])) {
                 let [one, other] = [pair[0], pair[1]].map(|row| column.cells.show(row));
-                return Err(loose(
+                return Err(loose_on_line(
                     column,
                     &format!("takes several values within one point, such as {one} and {other}"),
                 ));
             }
             let is_in_x = self.along.iter().any(|other| other.name == column.name);
             if !is_in_x && self.mark != Some(Mark::Points) && recurs(column, rows) {
-                return Err(loose(column, "goes back and forth along one line"));
+                return Err(loose_on_line(column, "goes back and forth along one line"));
             }
         }
         if !self.checking && pairs().any(|pair| self.run[pair[0]] == self.run[pair[1]]) {
@@ -102,7 +102,7 @@ impl Grouper<'_> {
                     })
                 };
                 if let Some(free) = varying.find(is_free) {
-                    return Err(loose(
+                    return Err(loose_on_line(
                         followed,
                         &format!("and `{}` both vary along one line", free.name),
                     ));
@@ -128,11 +128,18 @@ fn recurs(column: &Column, rows: &[usize]) -> bool {
     changes.windows(2).any(|pair| same(column, pair[0], pair[1]))
 }
 
-fn loose(column: &Column, problem: &str) -> Error {
+fn loose_on_line(column: &Column, problem: &str) -> Error {
+    loose(column, problem, &["series", "facet"])
+}
+
+/// `keys` are those that could draw the column.
+pub fn loose(column: &Column, problem: &str, keys: &[&str]) -> Error {
     let name = &column.name;
+    let ways: Vec<String> = keys.iter().map(|key| format!("`{key} = \"{name}\"`")).collect();
     Error::input(format!(
-        "`{name}` {problem}; draw it with `series = \"{name}\"` or `facet = \"{name}\"`, \
-         pick a value with `at = {{ {name} = ... }}`, or average it with `over = \"{name}\"`"
+        "`{name}` {problem}; draw it with {}, \
+         pick a value with `at = {{ {name} = ... }}`, or average it with `over = \"{name}\"`",
+        ways.join(" or ")
     ))
 }
 

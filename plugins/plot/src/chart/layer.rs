@@ -4,6 +4,7 @@ use ddpipe_plugin::formula::Formula;
 use ddpipe_plugin::prelude::*;
 
 use super::grouping::Grouper;
+use super::heat::{self, Heat};
 use super::roles::Roles;
 use super::summary::{Point, Samples, Summary};
 use super::tag::{Tag, Tagger, sort_by_tags};
@@ -31,10 +32,14 @@ pub struct Curve {
     /// An index into the layer's `y`.
     pub formula: usize,
     pub summary: Summary,
+    pub heat: Option<Heat>,
 }
 
 impl<'a> Curves<'a> {
     pub fn new(keys: &'a Layer, panel: &Panel, tagger: &Tagger, checking: bool) -> Result<Self> {
+        if let Some(z) = &keys.z {
+            return heat::layer(keys, z, panel, tagger, checking);
+        }
         let missing =
             |key: &str| Error::input(format!("nothing to draw: `{key}` is missing")).at(key);
         let parse = |text: &String, key: &str| Formula::parse(text).map_err(|error| error.at(key));
@@ -100,11 +105,8 @@ impl<'a> Curves<'a> {
             for (formula, y) in ys.iter().enumerate() {
                 let samples = Samples { x: &xs, y, run: &run, fatal: &fatal };
                 curves.push(Curve {
-                    facet: roles
-                        .facet
-                        .iter()
-                        .map(|column| column.map(|column| tagger.tag(column, first)))
-                        .collect(),
+                    facet: roles.facet_tags(tagger, first),
+                    heat: None,
                     tags: tagger.tags(&roles.series, first),
                     formula,
                     summary: samples.summarise(
@@ -117,15 +119,18 @@ impl<'a> Curves<'a> {
             }
         }
         sort_by_tags(&mut curves, |curve| &curve.tags);
-        let phrases = Some(roles.phrases(tagger));
-        Ok(Self {
+        Ok(Self { colour, ..Self::of_table(keys, curves, &roles, tagger) })
+    }
+
+    pub fn of_table(keys: &'a Layer, curves: Vec<Curve>, roles: &Roles, tagger: &Tagger) -> Self {
+        Self {
             keys,
-            colour,
+            colour: None,
             curves,
-            phrases,
+            phrases: Some(roles.phrases(tagger)),
             lone_seed: roles.lone_seed(tagger),
             averaged: roles.averaged(),
-        })
+        }
     }
 }
 

@@ -26,10 +26,10 @@ const NAMED: [(&str, Colour); 9] = [
     ("grey", Colour(0x8C8C8C)),
 ];
 
-/// Viridis (van der Walt and Smith) at each tenth, short of its palest yellow.
-const RAMP: [u32; 10] = [
+/// Viridis (van der Walt and Smith) at each tenth.
+const RAMP: [u32; 11] = [
     0x440154, 0x482475, 0x414487, 0x355F8D, 0x2A788E, 0x21918C, 0x22A884, 0x44BF70, 0x7AD151,
-    0xBDDF26,
+    0xBDDF26, 0xFDE725,
 ];
 /// A numeric column with more values than this gets the ramp.
 const MOST_UNORDERED: usize = 6;
@@ -53,9 +53,14 @@ impl Colour {
         found.ok_or_else(|| Error::unknown("colour", text, NAMED.map(|named| named.0)))
     }
 
-    /// The colour of the item at `rank` among `count`.
+    /// The colour of the item at `rank` among `count`. The palest yellow is too faint for a line.
     fn ramp(rank: usize, count: usize) -> Self {
-        let place = (rank * (RAMP.len() - 1)) as f64 / (count - 1) as f64;
+        Self::viridis(0.9 * rank as f64 / (count - 1) as f64)
+    }
+
+    /// `share` is from 0 to 1.
+    pub fn viridis(share: f64) -> Self {
+        let place = share * (RAMP.len() - 1) as f64;
         let (from, to) =
             (RAMP[place.floor() as usize].to_be_bytes(), RAMP[place.ceil() as usize].to_be_bytes());
         let mix = |i: usize| {
@@ -73,6 +78,7 @@ pub struct Look {
     pub dash: Dash,
     /// Which shape its points have. The first is a circle.
     pub marker: usize,
+    pub is_ring: bool,
 }
 
 impl Look {
@@ -82,6 +88,7 @@ impl Look {
             colour: Colour::MUTED,
             dash: if mark == Mark::Level { Dash::Dashed } else { Dash::Solid },
             marker: 0,
+            is_ring: false,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a figure says: its series, their names and looks, and its titles. No geometry.
 
 mod grouping;
+mod heat;
 mod layer;
 mod looks;
 mod naming;
@@ -12,6 +13,7 @@ mod summary;
 mod tag;
 
 use ddpipe_plugin::prelude::*;
+pub use heat::Heat;
 pub use looks::{Colour, Look, Ramp};
 pub use summary::{Failure, Point, Summary};
 
@@ -35,6 +37,11 @@ pub struct Panel {
     pub title: String,
     pub x: AxisKeys,
     pub y: AxisKeys,
+    /// The scale of its heat map's colours.
+    pub z: AxisKeys,
+    pub heat: Option<Heat>,
+    /// The same for the panels of one `facet`.
+    pub family: usize,
     pub verticals: Vec<Vertical>,
     pub series: Vec<Series>,
     /// Neighbours with the same number here, and like axes, have the same y range.

@@ -16,9 +16,14 @@ impl Chart {
         if points.any(|point| point.diverged > 0 && point.count > 0) {
             divergence.push("Hollow points and faint lines average only the rest.".to_owned());
         }
-        [self.scoped(|panel| panel.remarks.clone()), self.scoped(means), divergence]
-            .map(|sentences| sentences.join(" "))
-            .into()
+        [
+            self.scoped(|panel| panel.remarks.clone()),
+            self.scoped(means),
+            divergence,
+            self.scoped(cells),
+        ]
+        .map(|sentences| sentences.join(" "))
+        .into()
     }
 
     /// Names some panels, as in "(a), (c)". It is empty if they are all.
@@ -47,21 +52,30 @@ impl Chart {
 /// A sentence for each layer that averages, which names it only if they differ.
 fn means(panel: &Panel) -> Vec<String> {
     let layers = panel.series.chunk_by(|a, b| a.layer == b.layer);
-    let said: Vec<(&[Series], String)> =
-        layers.filter_map(|layer| Some((layer, mean(layer)?))).collect();
+    let of_cells = panel.heat.iter().filter_map(|heat| {
+        let runs = runs(heat.cells.values().map(|cell| (cell.count, cell.diverged)))?;
+        Some(("Cells", format!("{runs} {}", heat.averaged)))
+    });
+    let of_lines = layers.filter_map(|layer| Some((layer[0].source.as_str(), mean(layer)?)));
+    let said: Vec<(&str, String)> = of_cells.chain(of_lines).collect();
     let differ = said.iter().any(|one| one.1 != said[0].1);
-    distinct(said.iter().map(|(layer, rest)| match &layer[0].source {
+    distinct(said.iter().map(|(name, rest)| match name {
         name if differ && !name.is_empty() => format!("{name}: mean of {rest}."),
         _ => format!("Mean of {rest}."),
     }))
 }
 
-fn mean(layer: &[Series]) -> Option<String> {
+/// How many runs some means are of, if more than one, from how many are sound and how many diverged.
+fn runs(counts: impl Iterator<Item = (usize, usize)> + Clone) -> Option<String> {
     // The note on divergence accounts for those runs.
-    let points = layer.iter().flat_map(Series::all_points).filter(|point| point.count > 0);
-    let counts = points.map(|point| point.count + point.diverged);
+    let counts = counts.filter(|count| count.0 > 0).map(|(sound, diverged)| sound + diverged);
     let (fewest, most) = (counts.clone().min()?, counts.max().filter(|&most| most > 1)?);
-    let count = if fewest == most { most.to_string() } else { format!("{fewest} to {most}") };
+    Some(if fewest == most { most.to_string() } else { format!("{fewest} to {most}") })
+}
+
+fn mean(layer: &[Series]) -> Option<String> {
+    let points = layer.iter().flat_map(Series::all_points);
+    let count = runs(points.map(|point| (point.count, point.diverged)))?;
     let has_bars = |series: &Series| {
         matches!(series.look.mark, Mark::Points | Mark::Bars) || series.summary.points.len() == 1
     };
@@ -87,10 +101,29 @@ fn divergence(panel: &Panel) -> Option<String> {
     let places = panel.series.iter().flat_map(|series| {
         series.summary.failures.iter().map(move |failure| describe(series, failure))
     });
-    let mut places = distinct(places);
+    let places = abridged(distinct(places));
+    (!places.is_empty()).then(|| format!("× marks what diverged: {}.", places.join("; ")))
+}
+
+fn abridged(mut places: Vec<String>) -> Vec<String> {
     if places.len() > MOST_PLACES + 1 {
         let rest = places.split_off(MOST_PLACES);
         places.push(format!("and {} more", rest.len()));
     }
-    (!places.is_empty()).then(|| format!("× marks what diverged: {}.", places.join("; ")))
+    places
+}
+
+/// What a heat map's colours don't say.
+fn cells(panel: &Panel) -> Vec<String> {
+    let Some(heat) = &panel.heat else { return Vec::new() };
+    let diverged = || heat.cells.values().filter(|cell| cell.diverged > 0);
+    let left_out = abridged(heat.left_out.clone()).join("; ");
+    let sentences = [
+        diverged().any(|cell| cell.count == 0).then(|| "Grey cells diverged.".to_owned()),
+        diverged().any(|cell| cell.count > 0).then(|| {
+            format!("× marks cells that average only the {} that didn't diverge.", heat.averaged)
+        }),
+        (!left_out.is_empty()).then(|| format!("The axes have no place for {left_out}.")),
+    ];
+    sentences.into_iter().flatten().collect()
 }

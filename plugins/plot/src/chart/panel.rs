@@ -5,7 +5,7 @@ use ddpipe_plugin::prelude::*;
 use super::layer::{Curve, Curves};
 use super::naming::Naming;
 use super::tag::{Tag, Tagger, sort_by_tags};
-use super::{AxisKeys, Look, MOST_PANELS, MOST_SERIES, Panel, Series, naming, within};
+use super::{AxisKeys, Heat, Look, MOST_PANELS, MOST_SERIES, Panel, Series, naming, within};
 use crate::keys::{self, Format, Mark, Scale, leaves, listed};
 use crate::wording::{self, distinct, join};
 
@@ -20,6 +20,7 @@ pub struct Draft<'a> {
     facets: Vec<Vec<Tag>>,
     x: AxisKeys,
     y: AxisKeys,
+    z: AxisKeys,
 }
 
 impl<'a> Draft<'a> {
@@ -44,13 +45,20 @@ impl<'a> Draft<'a> {
             .map_err(|error| error.at("x_range"))?;
         let y = axis(&keys.y_label, &ys, keys.y_scale, keys.y_format, keys.y_range)
             .map_err(|error| error.at("y_range"))?;
+        let zs: Vec<&str> = plotted.iter().filter_map(|layer| layer.z.as_deref()).collect();
+        if zs.len() > 1 {
+            return Err(Error::input("a panel holds one heat map, so state `z` in only one layer")
+                .at("layers"));
+        }
+        let z = axis(&keys.z_label, &zs, keys.z_scale, keys.z_format, keys.z_range)
+            .map_err(|error| error.at("z_range"))?;
         if x.scale == Scale::Log
             && let Some(index) = keys.verticals.iter().flatten().position(|line| line.x <= 0.0)
         {
             return Err(Error::input("a log axis has only positive numbers")
                 .at(format!("verticals.{index}.x")));
         }
-        Ok(Self { keys, layers, facets, x, y })
+        Ok(Self { keys, layers, facets, x, y, z })
     }
 
     pub fn panel_count(&self) -> usize {
@@ -81,6 +89,9 @@ impl<'a> Draft<'a> {
             title: join([&title, &Tag::joined(facet).text]),
             x: self.x.clone(),
             y: self.y.clone(),
+            z: self.z.clone(),
+            heat: self.layers.iter().enumerate().find_map(|layer| heat(layer, facet)),
+            family: index,
             verticals: self.keys.verticals.clone().unwrap_or_default(),
             series: (0..names.len())
                 .flat_map(|index| series(index, &self.layers[index], &names[index], facet))
@@ -91,23 +102,27 @@ impl<'a> Draft<'a> {
     }
 }
 
+fn belongs(curve: &Curve, facet: &[Tag]) -> bool {
+    let mut tags = curve.facet.iter().zip(facet);
+    tags.all(|(own, tag)| own.as_ref().is_none_or(|own| own.text == tag.text))
+}
+
+fn heat((index, layer): (usize, &Curves), facet: &[Tag]) -> Option<Heat> {
+    let heat = layer.curves.iter().find(|curve| belongs(curve, facet))?.heat.clone()?;
+    Some(Heat { layer: index, averaged: layer.averaged.clone(), ..heat })
+}
+
 fn series(index: usize, layer: &Curves, names: &Naming, facet: &[Tag]) -> Vec<Series> {
-    let belongs = |curve: &Curve| {
-        curve
-            .facet
-            .iter()
-            .zip(facet)
-            .all(|(own, tag)| own.as_ref().is_none_or(|own| own.text == tag.text))
-    };
+    let curves = layer.curves.iter().zip(&names.curves);
     let curves: Vec<_> =
-        layer.curves.iter().zip(&names.curves).filter(|(curve, _)| belongs(curve)).collect();
+        curves.filter(|(curve, _)| curve.heat.is_none() && belongs(curve, facet)).collect();
     let is_sparse = curves.len() <= FEW_CURVES
         && curves.iter().all(|(curve, _)| curve.summary.points.len() <= FEW_POINTS);
     let mark = layer.keys.mark.unwrap_or(if is_sparse { Mark::LinePoints } else { Mark::Line });
     let series = |(curve, (hue, variant)): (&Curve, &(Tag, String))| Series {
         hue: hue.clone(),
         variant: variant.clone(),
-        look: Look::neutral(mark),
+        look: Look { is_ring: layer.keys.rings == Some(true), ..Look::neutral(mark) },
         summary: curve.summary.clone(),
         layer: index,
         source: names.label.clone(),

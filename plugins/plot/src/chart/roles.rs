@@ -3,7 +3,7 @@
 use ddpipe_plugin::prelude::*;
 
 use super::grouping::same;
-use super::tag::Tagger;
+use super::tag::{Tag, Tagger};
 use crate::keys::{Layer, Panel, listed};
 use crate::wording::{self, distinct};
 
@@ -47,6 +47,11 @@ impl<'a> Roles<'a> {
     /// Those that tell curves apart.
     pub fn splitting(&self) -> Vec<&'a Column> {
         self.facet.iter().flatten().chain(&self.series).copied().collect()
+    }
+
+    /// A row's values of the panel's `facet` columns, where this table has them.
+    pub fn facet_tags(&self, tagger: &Tagger, row: usize) -> Vec<Option<Tag>> {
+        self.facet.iter().map(|column| column.map(|column| tagger.tag(column, row))).collect()
     }
 
     /// The key columns that aren't averaged.

@@ -108,7 +108,7 @@ impl Samples<'_> {
     }
 }
 
-fn mean(values: &[f64]) -> f64 {
+pub fn mean(values: &[f64]) -> f64 {
     match values {
         [] => f64::NAN,
         // Exact for equal values, which may be infinite.

@@ -30,9 +30,16 @@ impl Axis {
         for series in &panel.series {
             values.extend(series.summary.points.iter().map(|point| point.x));
         }
-        let whole = values.iter().all(|value| value.fract() == 0.0);
+        let whole = are_whole(&values);
         let histograms = panel.series.iter().filter(|series| series.is_histogram());
-        values.extend(histograms.flat_map(|series| edges(series, panel.x.scale)));
+        values.extend(histograms.flat_map(|series| bin_edges(series, panel.x.scale)));
+        if let Some(heat) = &panel.heat {
+            values.extend(edges(&heat.centres[0], panel.x.scale));
+            return Self {
+                whole: whole && are_whole(&heat.centres[0]),
+                ..Self::tight(&panel.x, &values)
+            };
+        }
         Self { whole, ..Self::around(&panel.x, &values) }
     }
 
@@ -40,7 +47,12 @@ impl Axis {
     pub fn vertical<'a>(keys: &AxisKeys, panels: impl Iterator<Item = &'a Panel>) -> Self {
         let mut values = Vec::new();
         let mut has_base = false;
+        let mut rows = Vec::new();
         for panel in panels {
+            if let Some(heat) = &panel.heat {
+                values.extend(edges(&heat.centres[1], keys.scale));
+                rows.extend(&heat.centres[1]);
+            }
             let [left, right] = panel.x.range.unwrap_or([f64::MIN, f64::MAX]);
             for series in &panel.series {
                 has_base |= series.is_histogram() && keys.scale == Scale::Linear;
@@ -57,6 +69,9 @@ impl Axis {
                 }
             }
         }
+        if !rows.is_empty() {
+            return Self { whole: are_whole(&rows), ..Self::tight(keys, &values) };
+        }
         values.extend(has_base.then_some(0.0));
         let mut axis = Self::around(keys, &values);
         if has_base && keys.range.is_none() && !values.iter().any(|&value| value < 0.0) {
@@ -66,6 +81,15 @@ impl Axis {
     }
 
     pub fn around(keys: &AxisKeys, values: &[f64]) -> Self {
+        Self::fit(keys, values, keys.range.is_none())
+    }
+
+    /// With no room beyond the values.
+    pub fn tight(keys: &AxisKeys, values: &[f64]) -> Self {
+        Self::fit(keys, values, false)
+    }
+
+    fn fit(keys: &AxisKeys, values: &[f64], has_margin: bool) -> Self {
         let scale = keys.scale;
         let placed = keys
             .range
@@ -89,7 +113,7 @@ impl Axis {
                 0.1 * high.abs()
             };
             (low, high) = (low - half, high + half);
-        } else if keys.range.is_none() {
+        } else if has_margin {
             let span = high - low;
             (low, high) = (low - MARGIN * span, high + MARGIN * span);
             if scale == Scale::Log && span < 2.0 {
@@ -127,10 +151,17 @@ fn round_up(logarithm: f64, reach: f64) -> f64 {
     round.find(|round| (logarithm..logarithm + reach).contains(round)).unwrap_or(logarithm)
 }
 
-/// The edges of a histogram's bins, which lie midway between their centres.
-pub fn edges(series: &Series, scale: Scale) -> Vec<f64> {
-    let centres: Vec<f64> =
-        series.summary.points.iter().map(|point| forward(scale, point.x)).collect();
+fn are_whole(values: &[f64]) -> bool {
+    values.iter().all(|value| value.fract() == 0.0)
+}
+
+pub fn bin_edges(series: &Series, scale: Scale) -> Vec<f64> {
+    edges(&Vec::from_iter(series.summary.points.iter().map(|point| point.x)), scale)
+}
+
+/// The edges of bins or cells, which lie midway between their centres.
+pub fn edges(centres: &[f64], scale: Scale) -> Vec<f64> {
+    let centres: Vec<f64> = centres.iter().map(|&centre| forward(scale, centre)).collect();
     let edges = match centres[..] {
         [] => Vec::new(),
         [only] => vec![only - 0.5, only + 0.5],

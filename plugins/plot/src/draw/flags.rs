@@ -9,7 +9,7 @@ use crate::keys::Mark;
 
 const SIZE: f64 = 2.4;
 /// The room that each takes.
-const PITCH: f64 = 2.0 * SIZE + 1.0;
+pub const PITCH: f64 = 2.0 * SIZE + 1.0;
 /// How many can queue at one place.
 const DEEPEST: u8 = 3;
 const UP: Spot = (0.0, -1.0);
@@ -39,11 +39,8 @@ impl Flags {
             let colour = series.look.colour;
             for failure in &series.summary.failures {
                 let x = if failure.x.is_nan() { frame.rect.right } else { frame.across(failure.x) };
-                if let Some((x, y)) = place(&mut crosses, (x, frame.rect.top), UP, colour) {
-                    let stroke = |rise: f64| {
-                        Pen::new(colour, 1.3).line([(x - SIZE, y - rise), (x + SIZE, y + rise)])
-                    };
-                    flags.shapes.extend([SIZE, -SIZE].map(stroke));
+                if let Some(spot) = place(&mut crosses, (x, frame.rect.top), UP, colour) {
+                    flags.shapes.extend(cross(spot, Pen::new(colour, 1.3)));
                 }
             }
         }
@@ -58,6 +55,10 @@ impl Flags {
         }
         flags
     }
+}
+
+pub fn cross((x, y): Spot, pen: Pen) -> [Shape; 2] {
+    [SIZE, -SIZE].map(|rise| pen.line([(x - SIZE, y - rise), (x + SIZE, y + rise)]))
 }
 
 /// What lies outside the axes, each with its direction: every lone point, and one spot for each

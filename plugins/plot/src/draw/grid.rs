@@ -6,12 +6,13 @@ use super::frame::{BELOW, OVERHANG};
 use super::shape::{Rect, Shape};
 use super::text::{self, Align, LABEL, LEADING, Text};
 use crate::chart::{Chart, Panel};
-use crate::keys::Plot;
+use crate::keys::{INCH, Length, Plot};
 use crate::wording::letter;
 
-const INCH: f64 = 72.0;
 /// The least width of a panel with its labels, in inches.
 const NARROWEST: f64 = 1.6;
+/// What a colour bar adds to that.
+const BAR: f64 = 0.6;
 /// The blank border of the page.
 pub const BORDER: f64 = 4.0;
 const LINE: f64 = LABEL * LEADING;
@@ -36,27 +37,41 @@ impl Grid {
             ..=12 => 3,
             _ => 4,
         };
-        let fitting = plot.width.map_or(usual, |width| (width / NARROWEST) as usize);
+        let inches = |length: &Option<Length>, limits, key: &str| {
+            length
+                .as_ref()
+                .map(|length| length.inches(limits).map_err(|error| error.at(key)))
+                .transpose()
+        };
+        let width = inches(&plot.width, [2.0, 40.0], "width")?;
+        let height = inches(&plot.panel_height, [0.8, 20.0], "panel_height")?;
+        let has_bar = chart.panels.iter().any(|panel| panel.heat.is_some());
+        let narrowest = NARROWEST + if has_bar { BAR } else { 0.0 };
+        let fitting = width.map_or(usual, |width| (width / narrowest) as usize);
         let columns = plot.columns.unwrap_or(usual.min(fitting)).clamp(1, panels);
-        let width =
-            plot.width.unwrap_or(if columns == 1 { 3.6 } else { (2.4 * columns as f64).max(7.0) });
-        if width < NARROWEST * columns as f64 {
+        let width = width.unwrap_or(if columns == 1 {
+            3.6
+        } else {
+            ((narrowest + 0.8) * columns as f64).max(7.0)
+        });
+        if width < narrowest * columns as f64 {
             let message = format!(
                 "{columns} columns of panels need a width of {:.1} inches",
-                NARROWEST * columns as f64
+                narrowest * columns as f64
             );
             return Err(Error::input(message).at("width"));
         }
-        let height = plot.panel_height.unwrap_or((0.62 * width / columns as f64).clamp(1.2, 4.0));
+        let height = height.unwrap_or((0.62 * width / columns as f64).clamp(1.2, 4.0));
         Ok(Self { width: width * INCH, height: height * INCH, columns, letters: chart.letters })
     }
 
     /// Sets the panels in rows from `top` down, where `numbers` is the room that each one's y axis
-    /// needs. Returns their axes, their titles and labels, and where they end.
+    /// needs, and `bars` the room for its colour bar. Returns their axes, their titles and labels, and where they end.
     pub fn arrange(
         &self,
         panels: &[Panel],
         numbers: &[f64],
+        bars: &[f64],
         mut top: f64,
     ) -> (Vec<Rect>, Vec<Shape>, f64) {
         let y_labels: Vec<_> = panels
@@ -64,16 +79,17 @@ impl Grid {
             .map(|panel| text::wrap(&panel.y.label, LABEL, self.height + 2.0 * UNDER_TITLE, 2))
             .collect();
         let margin_of = |index: usize| y_labels[index].len() as f64 * LINE + numbers[index];
-        let margins: Vec<f64> = (0..self.columns)
-            .map(|column| {
-                (column..panels.len()).step_by(self.columns).map(margin_of).fold(0.0, f64::max)
-            })
-            .collect();
+        let widest = |of: &dyn Fn(usize) -> f64| -> Vec<f64> {
+            let down =
+                |column| (column..panels.len()).step_by(self.columns).map(of).fold(0.0, f64::max);
+            (0..self.columns).map(down).collect()
+        };
+        let (margins, afters) = (widest(&margin_of), widest(&|index| bars[index].max(OVERHANG)));
         let spare = self.width
             - 2.0 * BORDER
-            - margins.iter().sum::<f64>()
+            - margins.iter().chain(&afters).sum::<f64>()
             - (self.columns - 1) as f64 * BETWEEN_COLUMNS;
-        let width = (spare / self.columns as f64 - OVERHANG).max(4.0 * LABEL);
+        let width = (spare / self.columns as f64).max(4.0 * LABEL);
 
         let (mut rects, mut texts) = (Vec::new(), Vec::new());
         for row in panels.chunks(self.columns) {
@@ -121,7 +137,7 @@ impl Grid {
                     Align::Upwards,
                 ));
                 rects.push(rect);
-                left = rect.right + OVERHANG + BETWEEN_COLUMNS;
+                left = rect.right + afters[index % self.columns] + BETWEEN_COLUMNS;
             }
             top = axes_top + self.height + BELOW + tallest(&x_labels) as f64 * LINE + BETWEEN_ROWS;
         }

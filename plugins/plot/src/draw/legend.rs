@@ -200,7 +200,7 @@ fn sample(look: &Look, (left, y): Spot) -> Vec<Shape> {
     match look.mark {
         Mark::Line | Mark::Steps => vec![line(LINE_WIDTH)],
         Mark::Level => vec![line(LEVEL_WIDTH)],
-        Mark::Points => point.collect(),
+        Mark::Points => point,
         Mark::LinePoints => [line(LINE_WIDTH)].into_iter().chain(point).collect(),
         Mark::Bars => {
             let pen = Pen { dash: look.dash, ..Pen::new(look.colour, 0.6) };

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 
-use super::axis::edges;
+use super::axis::bin_edges;
 use super::frame::Frame;
 use super::shape::{Pen, Rect, Shape, Spot, polygon};
 use super::thin;
@@ -154,7 +154,7 @@ impl Painter<'_> {
 
     fn histogram(&self, strata: &mut Strata) {
         let Series { look, summary: Summary { points, .. }, .. } = self.series;
-        let edges = edges(self.series, self.frame.x.scale);
+        let edges = bin_edges(self.series, self.frame.x.scale);
         let sides = points
             .iter()
             .zip(edges.windows(2))
@@ -194,7 +194,11 @@ pub fn level_dash(look: &Look) -> Dash {
     }
 }
 
-pub fn marker(look: &Look, spot: Spot, hollow: bool) -> impl Iterator<Item = Shape> + use<> {
+pub fn marker(look: &Look, spot: Spot, hollow: bool) -> Vec<Shape> {
+    if look.is_ring {
+        let ring = polygon(spot, 2.2 * RADIUS, 40, 0.0);
+        return vec![Pen::new(look.colour, 1.1).line([&ring[..], &ring[..2]].concat())];
+    }
     let solid = |radius: f64, colour: Colour| match look.marker % 4 {
         0 => Shape::Dot(spot, radius, colour),
         1 => Shape::Area(polygon(spot, 1.3 * radius, 4, FRAC_PI_4), colour, 1.0),
@@ -204,4 +208,5 @@ pub fn marker(look: &Look, spot: Spot, hollow: bool) -> impl Iterator<Item = Sha
     [solid(RADIUS, look.colour)]
         .into_iter()
         .chain(hollow.then(|| solid(0.62 * RADIUS, Colour::WHITE)))
+        .collect()
 }

@@ -5,6 +5,7 @@ mod captions;
 mod flags;
 mod frame;
 mod grid;
+mod heat;
 mod ink;
 mod legend;
 mod marks;
@@ -22,6 +23,7 @@ pub use grid::Grid;
 use self::axis::Axis;
 use self::frame::Frame;
 use self::grid::BORDER;
+use self::heat::Bar;
 use self::panel::Drawing;
 use self::svg::Page;
 use crate::chart::{Chart, Panel};
@@ -35,13 +37,18 @@ pub fn page(chart: &Chart, grid: &Grid) -> Page {
 
     let ys = y_axes(&chart.panels);
     let numbers: Vec<f64> = ys.iter().map(|y| frame::beside(y, grid.height)).collect();
-    let (rects, words, bottom) = grid.arrange(&chart.panels, &numbers, page.height);
+    let bars: Vec<_> =
+        chart.panels.iter().map(|panel| Bar::new(panel, &chart.panels, grid.height)).collect();
+    let bar_widths: Vec<f64> =
+        bars.iter().map(|bar| bar.as_ref().map_or(0.0, Bar::width)).collect();
+    let (rects, words, bottom) = grid.arrange(&chart.panels, &numbers, &bar_widths, page.height);
     page.shapes.extend(words);
     page.height = bottom;
-    let draw = |((panel, rect), y)| {
-        Drawing::new(panel, Frame { rect, x: Axis::horizontal(panel), y }, &chart.ramps)
+    let draw = |(index, panel)| {
+        let frame = Frame { rect: rects[index], x: Axis::horizontal(panel), y: ys[index] };
+        Drawing::new(panel, frame, &chart.ramps, Option::as_ref(&bars[index]))
     };
-    let mut drawings: Vec<Drawing> = chart.panels.iter().zip(rects).zip(ys).map(draw).collect();
+    let mut drawings: Vec<Drawing> = chart.panels.iter().enumerate().map(draw).collect();
 
     add_legends(chart, &mut drawings, &mut page);
     chart.ramps.iter().for_each(|ramp| page.add_colour_bar(ramp));
@@ -99,10 +106,10 @@ fn y_axes(panels: &[Panel]) -> Vec<Axis> {
 fn with_headroom(chart: &Chart, index: usize, drawing: &Drawing) -> Option<Drawing> {
     let (panel, frame) = (&chart.panels[index], drawing.frame);
     let beside = |y: &Axis| frame::beside(y, frame.rect.height());
-    let is_free = panel.y.range.is_none() && panel.shares_y.is_none();
+    let is_free = panel.y.range.is_none() && panel.shares_y.is_none() && panel.heat.is_none();
     let axes = HEADROOMS.into_iter().map(|share| frame.y.raised(share));
     axes.filter(|y| is_free && beside(y) <= beside(&frame.y) + 2.0).find_map(|y| {
-        let mut roomier = Drawing::new(panel, Frame { y, ..frame }, &chart.ramps);
+        let mut roomier = Drawing::new(panel, Frame { y, ..frame }, &chart.ramps, None);
         (roomier.entries == drawing.entries && roomier.take_legend()).then_some(roomier)
     })
 }

@@ -2,6 +2,7 @@
 
 use super::flags::Flags;
 use super::frame::Frame;
+use super::heat::Bar;
 use super::ink::Ink;
 use super::legend::{self, Entry, Legend};
 use super::marks::{LINE_WIDTH, Painter, Strata, level_dash};
@@ -31,7 +32,7 @@ pub struct Drawing {
 }
 
 impl Drawing {
-    pub fn new(panel: &Panel, frame: Frame, ramps: &[Ramp]) -> Self {
+    pub fn new(panel: &Panel, frame: Frame, ramps: &[Ramp], bar: Option<&Bar>) -> Self {
         let rect = frame.rect;
         let mut strata = Strata::default();
         let verticals = panel.verticals.iter().map(|line| frame.across(line.x));
@@ -43,12 +44,20 @@ impl Drawing {
         for (index, series) in panel.series.iter().enumerate() {
             Painter { frame: &frame, series, index, line_width, grain }.paint(&mut strata);
         }
-        let Flags { shapes: flags, has_triangles } = Flags::new(&frame, panel);
+        let Flags { shapes: flags, mut has_triangles } = Flags::new(&frame, panel);
         let Strata { level_bands, bands, lines, mut markers } = strata;
         markers.extend(flags);
 
         let mut ink = Ink::new(rect);
         [&bands, &lines, &markers].into_iter().for_each(|shapes| ink.add(shapes));
+        let mut cells = Vec::new();
+        if let Some((heat, bar)) = panel.heat.as_ref().zip(bar) {
+            let (patches, crosses) = bar.cells(heat, &frame);
+            cells = patches;
+            markers.extend(crosses.into_iter().chain(bar.shapes(rect)));
+            has_triangles |= bar.exceeded.contains(&true);
+            ink.add(&cells);
+        }
         let mut drawing = Self {
             frame,
             shapes: markers,
@@ -59,7 +68,9 @@ impl Drawing {
         };
         drawing.label_levels(panel);
         drawing.label_verticals(panel);
-        if panel.series.iter().all(|series| series.all_points().all(|point| point.count == 0)) {
+        if cells.is_empty()
+            && panel.series.iter().all(|series| series.all_points().all(|point| point.count == 0))
+        {
             let words = if panel.series.iter().all(|series| series.summary.failures.is_empty()) {
                 "No data"
             } else {
@@ -73,8 +84,10 @@ impl Drawing {
         }
         // A level's label may lie on its faint band, but the legend may not.
         drawing.ink.add(&level_bands);
-        let clipped =
-            Shape::Clipped(rect, [level_bands, bands, lines].into_iter().flatten().collect());
+        let clipped = Shape::Clipped(
+            rect,
+            [cells, level_bands, bands, lines].into_iter().flatten().collect(),
+        );
         drawing.shapes.splice(..0, frame.shapes().into_iter().chain([clipped]));
         drawing
     }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn refuses(keys: Value, key: &str, words: &str) {
+pub fn refuses(keys: Value, key: &str, words: &str) {
     let error = draw(keys).err().expect("an error");
     assert_eq!(
         (error.cause, error.key.as_deref()),

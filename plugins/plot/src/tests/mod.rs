@@ -1,6 +1,8 @@
 //! The node as a host sees it. Keys are written as they are after being passed down.
 
 mod errors;
+mod files;
+mod heat;
 mod summaries;
 mod words;
 
