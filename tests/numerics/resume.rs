@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use ddpipe_plugin::prelude::*;
 use ddpipe_plugin::testing::function;
 use ddpipe_train::backend::Backend;
-use ddpipe_train::{Checkpoint, Journal};
+use ddpipe_train::{Checkpoint, Extra, Journal};
 use serde_json::json;
 
 use crate::devices::{Test, test};
@@ -84,8 +84,28 @@ fn a_stopper_ends_training_at_the_row_that_it_reports(backend: &dyn Backend) {
     assert_eq!(journal.reports.load(Relaxed), 9 + 1);
 }
 
+fn the_weights_output_is_that_of_the_reported_row(backend: &dyn Backend) {
+    let host = host();
+    let weights = |changes| {
+        train_one(backend, with(small_cnn(0.01, 4, &host), changes), &[Extra::Weights], &host)
+            .extras[&Extra::Weights]
+            .clone()
+    };
+    let stopped = weights(json!({ "stopper": function("stop_at", json!({ "row": 2 })) }));
+    assert_eq!(stopped, weights(json!({ "epochs": 2 })));
+    let [Snapshot { step: 6, arrays }] = &stopped.moments[..] else { panic!("{stopped:?}") };
+    let (_, variance) = arrays.iter().find(|(name, _)| name == "bn2.running_var").unwrap();
+    assert!(
+        variance.to_f64(&host).unwrap().iter().all(|&variance| variance > 0.5 && variance != 1.0)
+    );
+}
+
 pub fn tests() -> Vec<Test> {
     vec![
+        test(
+            "the_weights_output_is_that_of_the_reported_row",
+            the_weights_output_is_that_of_the_reported_row,
+        ),
         test(
             "an_interrupted_or_lengthened_training_repeats_no_step",
             an_interrupted_or_lengthened_training_repeats_no_step,

@@ -55,12 +55,18 @@ class Dropout:
         return F.relu(x) * keep / (1 - self.rate)
 
 
+def optimiser_for(groups, kind, rate, rates=None, beta1=0.9, beta2=0.999, epsilon=1e-8, **more):
+    if kind == "sgd":
+        return torch.optim.SGD(groups, rate, **more)
+    return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[kind](groups, rate, (beta1, beta2), epsilon, **more)
+
+
 def train(data, keys, model, groups, penalty=None, update=None, dropout=None):
     """`keys` are those of ddpipe's `train`; `groups` say the same to PyTorch's optimiser."""
     initialise(model)
     splits = {name: split(data, name) for name in ("train", "test")}
     normalise = (lambda x: (x - MEAN) / DEVIATION) if data.get("images") else (lambda x: x)
-    optimiser = torch.optim.SGD(groups, keys["optimiser"]["rate"], keys["optimiser"].get("momentum", 0))
+    optimiser = optimiser_for(groups, **keys["optimiser"])
     patience = keys.get("schedule", {}).get("steps", math.inf)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 + step / patience) ** -0.5)
     if not data.get("images"):
@@ -98,10 +104,16 @@ def train(data, keys, model, groups, penalty=None, update=None, dropout=None):
                 output = model.eval()(normalise(x))
                 error = (output.argmax(1) != y).double().mean() if data.get("images") else F.mse_loss(output, y)
                 measures = {"loss": loss(output, y), "error": error}
-                if "metrics" in keys:
+                if "absolute_error" in keys.get("metrics", []):
                     measures["absolute_error"] = F.l1_loss(output, y)
                 for measure, value in measures.items():
                     history.setdefault(f"{name}_{measure}", []).append(rounded(value))
+            if "weight_norms" in keys.get("metrics", []):
+                norms = {f"norm_{name.replace('.', '_')}": p.norm() for name, p in model.named_parameters()}
+                norms["weight_norm"] = nn.utils.parameters_to_vector(model.parameters()).norm()
+                norms["parameter_count"] = sum(p.numel() for p in model.parameters())
+                for name, value in norms.items():
+                    history.setdefault(name, []).append(rounded(value))
     keys = keys | {"steps": STEPS, "evaluate": list(range(1, STEPS + 1))}
     parameters = {name: sample(parameter, 6) for name, parameter in model.named_parameters()}
     return {"data": data, "keys": keys, "history": history, "parameters": parameters}
@@ -174,6 +186,27 @@ def per_layer():
     return train(data, keys, model, groups)
 
 
+def adam():
+    data = {"shape": [1, 3, 3], "train": 31, "test": 7, "outputs": 3, "images": True}
+    model = Mlp(9, 13, 3)
+    keys = {
+        "model": node("mlp", hidden=[13]),
+        "regularisers": [node("l2", strength=0.1)],
+        "batch_size": 12,
+        "optimiser": {"kind": "adam", "rate": 0.01},
+        "metrics": ["weight_norm", "weight_norms", "parameter_count"],
+    }
+    return train(data, keys, model, decayed(model, 0.1))
+
+
+def adamw():
+    data = {"shape": [4], "train": 20, "test": 7, "outputs": 3}
+    model = Mlp(4, 9, 3)
+    optimiser = {"kind": "adamw", "rate": 0.02, "beta1": 0.8, "beta2": 0.9, "epsilon": 1e-3, "weight_decay": 2}
+    keys = {"model": node("mlp", hidden=[9]), "batch_size": 8, "optimiser": optimiser}
+    return train(data, keys | {"schedule": {"kind": "inverse_sqrt", "steps": 2}}, model, model.parameters())
+
+
 def every_effect():
     """The PyTorch side of the tests' `every_effect` regulariser."""
     data = {"shape": [6], "train": 23, "test": 5, "outputs": 3}
@@ -217,4 +250,4 @@ def jacobian():
 
 
 def cases():
-    return {case.__name__: case() for case in (cnn5, cnn5_dropout, resnet18, per_layer, every_effect)}
+    return {case.__name__: case() for case in (cnn5, cnn5_dropout, resnet18, per_layer, adam, adamw, every_effect)}

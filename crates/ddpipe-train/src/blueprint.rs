@@ -1,9 +1,9 @@
-use ddpipe_plugin::graph::Op;
+use ddpipe_plugin::graph::{Op, Parameter};
 use ddpipe_plugin::prelude::*;
 use serde::Serialize;
 
 use crate::Extra;
-use crate::recipe::{Objective, Rule};
+use crate::recipe::{Metric, Objective, Rule};
 
 /// What the members of a group have in common: all that decides their compiled plan.
 pub struct Blueprint {
@@ -52,12 +52,31 @@ impl Blueprint {
 
     /// The history's columns of results.
     pub fn columns(&self) -> Vec<String> {
-        let names = self.settings.objective.names();
-        self.settings
-            .splits
+        let Settings { objective, splits, .. } = &self.settings;
+        let names = objective.names();
+        let mut columns: Vec<String> = splits
             .iter()
             .flat_map(|(split, _)| names.iter().map(move |name| format!("{split}_{name}")))
-            .collect()
+            .collect();
+        for metric in &objective.metrics {
+            match metric {
+                Metric::AbsoluteError => {}
+                Metric::WeightNorm => columns.push("weight_norm".to_owned()),
+                Metric::WeightNorms => columns.extend(
+                    self.trainable()
+                        .map(|parameter| format!("norm_{}", parameter.name.replace('.', "_"))),
+                ),
+                Metric::ParameterCount => columns.push("parameter_count".to_owned()),
+                Metric::ErrorByNoise => {
+                    columns.extend(["train_error_clean", "train_error_flipped"].map(str::to_owned))
+                }
+            }
+        }
+        columns
+    }
+
+    pub fn trainable(&self) -> impl Iterator<Item = &Parameter> {
+        self.network.parameters.iter().filter(|parameter| parameter.trainable)
     }
 
     /// The names and shapes of the arrays in one snapshot.
@@ -71,10 +90,12 @@ impl Blueprint {
                     .collect();
             }
             Extra::Jacobian => &[splits[0].1 * outputs],
-            Extra::Parameters | Extra::Gradients => &[],
+            Extra::Parameters | Extra::Gradients | Extra::Weights => &[],
         };
-        let trainable = self.network.parameters.iter().filter(|parameter| parameter.trainable);
-        trainable
+        self.network
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.trainable || extra == Extra::Weights)
             .map(|parameter| (parameter.name.clone(), [leading, &parameter.dims].concat()))
             .collect()
     }

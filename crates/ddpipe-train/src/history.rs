@@ -32,10 +32,7 @@ impl History {
         with_results(Table::default().with_key("step", steps), columns, self.0.values())
     }
 
-    pub fn insert(&mut self, step: u64, mut row: Vec<f64>) {
-        if !row.iter().all(|value| value.is_finite()) {
-            row.fill(f64::NAN);
-        }
+    pub fn insert(&mut self, step: u64, row: Vec<f64>) {
         self.0.insert(step, row);
     }
 

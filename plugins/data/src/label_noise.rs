@@ -33,6 +33,14 @@ impl Node for LabelNoise {
             return Ok(data);
         }
         let mut labels = data.train.targets.read::<u32>(host)?.to_vec();
+        if !data.facts.contains_key(Data::TRUE_LABELS) {
+            let mut by_row = vec![0; data.train.inputs.shape[0]];
+            for (row, &label) in data.train.input_rows(host)?.into_iter().zip(&labels) {
+                by_row[row as usize] = label;
+            }
+            let by_row = Array::new(host, [by_row.len()], &by_row);
+            data.facts.insert(Data::TRUE_LABELS.to_owned(), by_row);
+        }
         let mut members: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
         for example in Random::new(self.seed, "label_noise.examples").permutation(labels.len()) {
             members.entry(labels[example as usize]).or_default().push(example);

@@ -78,15 +78,15 @@ fn tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
     }
     let mut sums = [[splat(simd, 0.0); WIDTH]; ROWS];
     for (strip, &offset) in strips.iter().zip(weights.offsets) {
-        for (sums, line) in sums.iter_mut().zip(lines) {
+        for (sums, line) in sums.iter_mut().zip(&lines) {
             let weight = splat(simd, line[offset as usize]);
             for (sum, lanes) in sums.iter_mut().zip(&strip[first..]) {
                 *sum = lanes.load(simd).mul_add(weight, *sum);
             }
         }
     }
-    for (strip, sums) in result[..ROWS].iter_mut().zip(sums) {
-        for (lanes, sum) in strip[first..].iter_mut().zip(sums) {
+    for (strip, sums) in result[..ROWS].iter_mut().zip(&sums) {
+        for (lanes, &sum) in strip[first..][..WIDTH].iter_mut().zip(sums) {
             lanes.store(sum);
         }
     }

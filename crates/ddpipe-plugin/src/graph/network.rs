@@ -47,6 +47,9 @@ pub struct Network {
     /// Parameters, each with a value to give it after the optimiser's step. They apply in
     /// order, and each sees the parameters as the one before left them.
     pub updates: Vec<(Tensor, Tensor)>,
+    /// Parameters, each with a scalar strength. Just before the optimiser's step, and after the
+    /// gradient is taken, the parameter is multiplied by 1 − its rate · strength.
+    pub decays: Vec<(Tensor, Tensor)>,
     /// See [`Table::about`](crate::value::Table::about).
     pub about: Vec<String>,
 }
@@ -62,6 +65,7 @@ impl Network {
             targets,
             penalties: Vec::new(),
             updates: Vec::new(),
+            decays: Vec::new(),
             about: Vec::new(),
         }
     }
@@ -165,16 +169,18 @@ impl Network {
     /// Passes each of `tensors` through `change` on its way to whatever reads it.
     pub fn insert_after(&mut self, tensors: &[Tensor], mut change: impl FnMut(&Tensor) -> Tensor) {
         let chosen: HashSet<&Tensor> = tensors.iter().collect();
+        self.rewrite(|tensor, copy| if chosen.contains(tensor) { change(&copy) } else { copy });
+    }
+
+    /// Applies [`Tensor::rewrite`] to all that the network computes.
+    pub fn rewrite(&mut self, change: impl FnMut(&Tensor, Tensor) -> Tensor) {
         let mut roots: Vec<&mut Tensor> = [&mut self.output, &mut self.targets]
             .into_iter()
             .chain(&mut self.penalties)
-            .chain(self.updates.iter_mut().map(|(_, value)| value))
+            .chain(self.updates.iter_mut().chain(&mut self.decays).map(|(_, value)| value))
             .collect();
         let old: Vec<Tensor> = roots.iter().map(|root| (**root).clone()).collect();
-        let new = Tensor::rewrite(
-            &old,
-            |tensor, copy| if chosen.contains(tensor) { change(&copy) } else { copy },
-        );
+        let new = Tensor::rewrite(&old, change);
         roots.iter_mut().zip(new).for_each(|(root, new)| **root = new);
     }
 }

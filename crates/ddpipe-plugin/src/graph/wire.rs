@@ -1,6 +1,6 @@
 //! A network as JSON, and the checks that it passes on the way in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,13 +21,19 @@ struct Wire {
     targets: usize,
     penalties: Vec<usize>,
     updates: Vec<(usize, usize)>,
+    #[serde(default)]
+    decays: Vec<(usize, usize)>,
     about: Vec<String>,
 }
 
 impl Network {
     /// All its tensors, each after its inputs.
     pub fn tensors(&self) -> Vec<&Tensor> {
-        let updates = self.updates.iter().flat_map(|(parameter, value)| [parameter, value]);
+        let updates = self
+            .updates
+            .iter()
+            .chain(&self.decays)
+            .flat_map(|(parameter, value)| [parameter, value]);
         Tensor::in_order(
             [&self.input, &self.output, &self.targets]
                 .into_iter()
@@ -41,6 +47,9 @@ impl Network {
         tensors.iter().try_for_each(|tensor| tensor.check())?;
         let places: HashMap<&Tensor, usize> = tensors.iter().copied().zip(0..).collect();
         let all = |tensors: &[Tensor]| tensors.iter().map(|tensor| places[tensor]).collect();
+        let pairs = |pairs: &[(Tensor, Tensor)]| {
+            pairs.iter().map(|(a, b)| (places[a], places[b])).collect()
+        };
         Ok(serde_json::to_value(Wire {
             parameters: self.parameters.clone(),
             operations: tensors
@@ -51,11 +60,8 @@ impl Network {
             output: places[&self.output],
             targets: places[&self.targets],
             penalties: all(&self.penalties),
-            updates: self
-                .updates
-                .iter()
-                .map(|(parameter, value)| (places[parameter], places[value]))
-                .collect(),
+            updates: pairs(&self.updates),
+            decays: pairs(&self.decays),
             about: self.about.clone(),
         })?)
     }
@@ -83,17 +89,17 @@ impl Network {
             tensors.push(tensor);
         }
         let get = |place| find(&tensors, place);
+        let pairs = |pairs: Vec<(usize, usize)>| {
+            pairs.into_iter().map(|(a, b)| Ok((get(a)?, get(b)?))).collect::<Result<_>>()
+        };
         let network = Self {
             parameters: wire.parameters,
             input: get(wire.input)?,
             output: get(wire.output)?,
             targets: get(wire.targets)?,
             penalties: wire.penalties.into_iter().map(get).collect::<Result<_>>()?,
-            updates: wire
-                .updates
-                .into_iter()
-                .map(|(parameter, value)| Ok((get(parameter)?, get(value)?)))
-                .collect::<Result<_>>()?,
+            updates: pairs(wire.updates)?,
+            decays: pairs(wire.decays)?,
             about: wire.about,
         };
         network.check_parameters()?;
@@ -137,6 +143,21 @@ impl Network {
     }
 
     fn check_shapes(&self) -> Result<()> {
+        let trainable: HashSet<&String> = self
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.trainable)
+            .map(|parameter| &parameter.name)
+            .collect();
+        let is_trainable = |tensor: &Tensor| matches!(tensor.op(), Op::Parameter { name, .. } if trainable.contains(name));
+        if let Some((other, _)) =
+            self.updates.iter().chain(&self.decays).find(|(tensor, _)| !is_trainable(tensor))
+        {
+            return Err(Error::input(format!(
+                "only a trainable parameter can be updated or decayed, not {:?}",
+                other.op()
+            )));
+        }
         let expect = |what: &str, tensor: &Tensor, shape: &Shape| match tensor.shape() {
             found if found == shape => Ok(()),
             found => Err(Error::input(format!("{what} has shape {found}, but must have {shape}"))),
@@ -145,11 +166,11 @@ impl Network {
         self.penalties
             .iter()
             .try_for_each(|penalty| expect("a penalty", penalty, &Shape::default()))?;
-        self.updates.iter().try_for_each(|(parameter, value)| match parameter.op() {
-            Op::Parameter { name, .. } => {
-                expect(&format!("the update of `{name}`"), value, parameter.shape())
-            }
-            other => Err(Error::input(format!("only a parameter can be updated, not {other:?}"))),
-        })
+        self.decays.iter().try_for_each(|(_, strength)| {
+            expect("a decay's strength", strength, &Shape::default())
+        })?;
+        self.updates
+            .iter()
+            .try_for_each(|(parameter, value)| expect("an update", value, parameter.shape()))
     }
 }

@@ -24,6 +24,9 @@ pub struct Data {
 }
 
 impl Data {
+    /// The fact that holds, for each row of the training split's `inputs`, its `u32` label before any noise.
+    pub const TRUE_LABELS: &str = "true_labels";
+
     /// The splits that it has, by name.
     pub fn splits(&self) -> impl Iterator<Item = (&'static str, &Split)> {
         [

@@ -41,10 +41,12 @@ impl Planes {
         Self { channels: size(0), height: size(1), width: size(2) }
     }
 
+    #[inline]
     pub fn pixels(&self) -> usize {
         self.height * self.width
     }
 
+    #[inline]
     pub fn elements(&self) -> usize {
         self.channels * self.pixels()
     }
@@ -79,6 +81,7 @@ pub struct Conv {
 }
 
 impl Conv {
+    #[inline]
     pub fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]
     }
@@ -99,6 +102,7 @@ pub struct Norm {
 }
 
 impl Norm {
+    #[inline]
     pub fn output(&self) -> Planes {
         Planes {
             height: self.input.height / self.window[0],

@@ -37,6 +37,17 @@ pub struct Launch {
     pub write: BufferId,
 }
 
+impl Program {
+    /// The values of a batched tensor that fills its buffer, an example at a time.
+    pub fn by_example(&self, buffer: &[f32], examples: usize) -> impl Iterator<Item = f32> {
+        let elements = buffer.len() / self.batch;
+        (0..examples).flat_map(move |example| {
+            let first = example / self.block * elements * self.block + example % self.block;
+            buffer[first..].iter().step_by(self.block).take(elements).copied()
+        })
+    }
+}
+
 impl Plan {
     /// The memory of one member's buffers.
     pub fn bytes(&self) -> usize {

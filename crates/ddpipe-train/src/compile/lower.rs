@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ddpipe_plugin::graph::{Op, Shape, Tensor, Unary};
+use ddpipe_plugin::graph::{Network, Op, Shape, Tensor, Unary};
 
 use super::graph::{Graph, HostOp, Start, index};
 use super::scalars;
@@ -24,7 +24,7 @@ pub struct Lowering<'a> {
     pub trainable: Vec<Held>,
     /// What takes the place of each of the network's leaves.
     leaves: HashMap<Tensor, Tensor>,
-    parameters: HashMap<&'a str, Tensor>,
+
     /// Each batch norm's `[2, channels]` statistics, by the name of the mean.
     running: HashMap<&'a str, Held>,
     /// The values that training gives those statistics.
@@ -99,7 +99,6 @@ impl<'a> Lowering<'a> {
             graph,
             trainable,
             leaves,
-            parameters,
             running,
             running_updates: BTreeMap::new(),
             targets,
@@ -107,31 +106,19 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The tensor that reads the parameter that a regulariser updates.
-    pub fn parameter(&self, parameter: &Tensor) -> Tensor {
-        self.parameters[name_of(parameter)].clone()
-    }
-
-    /// The output, the targets, the penalties, and the values of the updates.
-    pub fn network(&mut self, mode: Mode) -> (Tensor, Tensor, Vec<Tensor>, Vec<Tensor>) {
-        let network = &self.blueprint.network;
-        let updates = network.updates.iter().map(|(_, value)| value);
-        let roots: Vec<Tensor> = [&network.output, &network.targets]
-            .into_iter()
-            .chain(&network.penalties)
-            .chain(updates)
-            .cloned()
-            .collect();
+    /// The network, in terms of what backends run.
+    pub fn network(&mut self, mode: Mode) -> Network {
+        let mut network = self.blueprint.network.clone();
+        for (parameter, _) in network.updates.iter_mut().chain(&mut network.decays) {
+            *parameter = self.leaves[parameter].clone();
+        }
         // First, so that a batch norm in the branch not taken updates nothing.
-        let roots = Tensor::rewrite(&roots, |_, copy| match copy.op() {
+        network.rewrite(|_, copy| match copy.op() {
             Op::IfTraining => copy.inputs()[usize::from(mode == Mode::Evaluating)].clone(),
             _ => copy,
         });
-        let mut lowered =
-            Tensor::rewrite(&roots, |original, copy| self.operation(original, copy, mode));
-        let updates = lowered.split_off(2 + network.penalties.len());
-        let penalties = lowered.split_off(2);
-        (lowered[0].clone(), lowered[1].clone(), penalties, updates)
+        network.rewrite(|original, copy| self.operation(original, copy, mode));
+        network
     }
 
     fn operation(&mut self, original: &Tensor, copy: Tensor, mode: Mode) -> Tensor {

@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use ddpipe_plugin::graph::{Shape, Tensor};
+use ddpipe_plugin::graph::{Network, Shape, Tensor};
 
 use super::fuse::fuse;
 use super::gradient::gradients;
-use super::graph::{HostOp, Start, index};
+use super::graph::{Start, index};
 use super::lower::{Lowering, Mode};
 use super::memory::{Draft, lay_out};
 use super::scalars;
 use crate::Extra;
 use crate::backend::{Backend, BufferId, Plan};
 use crate::blueprint::Blueprint;
+use crate::recipe::Metric;
 
 /// A plan, and what its buffers and programs are for.
 pub struct Compiled {
@@ -23,10 +24,9 @@ pub struct Compiled {
     pub saved: Vec<BufferId>,
     pub trainable: Vec<BufferId>,
     pub step: usize,
-    /// Adds each measure's sum over a batch to its first result. Any second is the predictions.
-    pub evaluate: Probe,
-    /// Gives a number that is finite only if the parameters are.
-    pub health: Probe,
+    pub evaluate: Evaluator,
+    /// Gives the squared norm of each trainable parameter.
+    pub norms: Probe,
     pub gradients: Option<Probe>,
     /// Gives the gradients of one example's one output.
     pub jacobian: Option<Probe>,
@@ -38,6 +38,16 @@ pub struct Probe {
     pub results: Vec<BufferId>,
 }
 
+/// The program that evaluates a batch.
+pub struct Evaluator {
+    pub program: usize,
+    /// Each measure's sum over the batch is added to this.
+    pub totals: BufferId,
+    /// These hold a value for each example.
+    pub predictions: Option<BufferId>,
+    pub errors: Option<BufferId>,
+}
+
 type Results = Vec<(BufferId, Tensor)>;
 
 pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
@@ -46,20 +56,19 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
     let (trainable, parameters): (Vec<BufferId>, Vec<Tensor>) =
         writer.lowering.trainable.iter().cloned().unzip();
 
-    let (output, targets, penalties, updates) = writer.lowering.network(Mode::Training);
-    let loss = settings.objective.loss.of(&output, &targets).batch_mean();
-    let loss = penalties.iter().fold(loss, |loss, penalty| loss + penalty);
+    let network = writer.lowering.network(Mode::Training);
+    let loss = settings.objective.loss.of(&network.output, &network.targets).batch_mean();
+    let loss = network.penalties.iter().fold(loss, |loss, penalty| loss + penalty);
     let loss_gradients = gradients(&mut writer.lowering.graph, &loss, &parameters);
-    let results = writer.step(&loss_gradients, updates);
+    let results = writer.step(&loss_gradients, &network);
     let saved = results.iter().map(|&(buffer, _)| buffer).collect();
     let step = writer.program(&results, settings.batch_size);
 
     let wants = |extra| blueprint.extras.contains(&extra);
-    let output = writer.lowering.network(Mode::Evaluating).0;
+    let output = writer.lowering.network(Mode::Evaluating).output;
     let evaluate = writer.evaluate(&output, wants(Extra::Predictions));
-    let total =
-        parameters.iter().map(Tensor::sum).fold(Tensor::from(0.0), |total, sum| total + sum);
-    let health = writer.probe(vec![total], 1);
+    let norms =
+        writer.probe(parameters.iter().map(|parameter| parameter.square().sum()).collect(), 1);
     let gradients_probe =
         wants(Extra::Gradients).then(|| writer.probe(loss_gradients, settings.batch_size));
     let jacobian = wants(Extra::Jacobian).then(|| {
@@ -85,7 +94,7 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
         trainable,
         step,
         evaluate,
-        health,
+        norms,
         gradients: gradients_probe,
         jacobian,
     }
@@ -110,23 +119,20 @@ impl Writer<'_> {
 
     fn probe(&mut self, values: Vec<Tensor>, examples: usize) -> Probe {
         let results: Results = values.into_iter().map(|value| self.unset(value)).collect();
-        self.probe_of(&results, examples)
-    }
-
-    fn probe_of(&mut self, results: &Results, examples: usize) -> Probe {
         Probe {
-            program: self.program(results, examples),
+            program: self.program(&results, examples),
             results: results.iter().map(|&(buffer, _)| buffer).collect(),
         }
     }
 
     /// The new values of the optimiser's memory, the parameters and the running statistics.
-    fn step(&mut self, gradients: &[Tensor], updates: Vec<Tensor>) -> Results {
+    fn step(&mut self, gradients: &[Tensor], network: &Network) -> Results {
         let rule = self.blueprint.settings.rule;
         let lowering = &mut self.lowering;
-        let momentum = lowering.graph.scalar(scalars::MOMENTUM);
+        let coefficients =
+            std::array::from_fn(|place| lowering.graph.scalar(scalars::TUNING + place));
         let mut results = Results::new();
-        let mut stepped: Vec<(Tensor, Tensor)> = Vec::new();
+        let mut current = HashMap::new();
         // Last layer first, so that each activation is done with as soon as it can be.
         for (place, ((_, parameter), gradient)) in
             lowering.trainable.iter().zip(gradients).enumerate().rev()
@@ -134,35 +140,29 @@ impl Writer<'_> {
             let memory = (0..rule.memories())
                 .map(|_| lowering.graph.state(parameter.shape().clone(), Start::Zeros));
             let (buffers, memories): (Vec<BufferId>, Vec<Tensor>) = memory.unzip();
-            let (direction, memories) = rule.direction(gradient, &memories, &momentum);
+            let (direction, memories) = rule.direction(gradient, &memories, &coefficients);
             results.extend(buffers.into_iter().zip(memories));
-            stepped.push((
-                parameter.clone(),
-                parameter - lowering.graph.scalar(scalars::RATES + place) * direction,
-            ));
+            let rate = lowering.graph.scalar(scalars::RATES + place);
+            let decays = network.decays.iter().filter(|(decayed, _)| decayed == parameter);
+            let decayed = decays
+                .fold(parameter.clone(), |value, (_, strength)| &value - &rate * strength * &value);
+            current.insert(parameter.clone(), decayed - rate * direction);
         }
-
-        let mut order: Vec<Tensor> =
-            stepped.iter().map(|(parameter, _)| parameter.clone()).collect();
-        let mut current: HashMap<Tensor, Tensor> = stepped.into_iter().collect();
-        for ((parameter, _), value) in self.blueprint.network.updates.iter().zip(updates) {
-            let parameter = lowering.parameter(parameter);
-            let value = after_step(&value, &current);
-            if current.insert(parameter.clone(), value).is_none() {
-                order.push(parameter);
-            }
+        for (parameter, value) in &network.updates {
+            current.insert(parameter.clone(), after_step(value, &current));
         }
-        results.extend(order.iter().filter_map(
-            |parameter| match lowering.graph.host_op(parameter) {
-                Some(&HostOp::State(buffer)) => Some((buffer, current[parameter].clone())),
-                _ => None,
-            },
-        ));
+        results.extend(
+            lowering
+                .trainable
+                .iter()
+                .rev()
+                .map(|(buffer, parameter)| (*buffer, current[parameter].clone())),
+        );
         results.extend(lowering.running_updates.clone());
         results
     }
 
-    fn evaluate(&mut self, output: &Tensor, predictions: bool) -> Probe {
+    fn evaluate(&mut self, output: &Tensor, predictions: bool) -> Evaluator {
         let settings = &self.blueprint.settings;
         let measures = settings.objective.measures(output, &self.lowering.targets);
         let (buffer, totals) =
@@ -172,10 +172,23 @@ impl Writer<'_> {
             measures.iter().zip(0..).fold(0.0.into(), |rest: Tensor, (measure, place)| {
                 which.equal(f64::from(place)).select(measure, rest)
             });
-        let mut results = vec![(buffer, totals + stacked.batch_sum())];
-        results.extend(predictions.then(|| self.unset(output.clone())));
+        let predictions = predictions.then(|| self.unset(output.clone()));
+        let errors = settings
+            .objective
+            .metrics
+            .contains(&Metric::ErrorByNoise)
+            .then(|| self.unset(measures[1].clone()));
+        let results =
+            [Some((buffer, totals + stacked.batch_sum())), predictions.clone(), errors.clone()];
         // Examples are independent here, so tiny batches can be merged and huge ones split.
-        self.probe_of(&results, settings.batch_size.clamp(64, 1024))
+        let program = self
+            .program(&results.into_iter().flatten().collect(), settings.batch_size.clamp(64, 1024));
+        Evaluator {
+            program,
+            totals: buffer,
+            predictions: predictions.map(|held| held.0),
+            errors: errors.map(|held| held.0),
+        }
     }
 }
 

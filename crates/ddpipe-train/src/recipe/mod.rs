@@ -8,7 +8,7 @@ use ddpipe_plugin::keys::{self, At};
 use ddpipe_plugin::message::NodeKind;
 use ddpipe_plugin::prelude::*;
 pub use objective::{Loss, Metric, Objective};
-pub use optimiser::{Optimiser, Rule};
+pub use optimiser::{COEFFICIENTS, Optimiser, Rule, Tuning};
 pub use schedule::Schedule;
 use serde::Serialize;
 
@@ -20,7 +20,8 @@ use serde::Serialize;
 ///
 /// Further outputs, read as `"NAME.parameters"` and so on, hold arrays: `parameters`,
 /// `gradients` (of the penalised loss on the next batch) and `predictions` at the start and at
-/// each evaluation, and `jacobian` (of the training predictions) at the start.
+/// each evaluation, `jacobian` (of the training predictions) at the start, and `weights` (with
+/// running statistics) at the history's last row.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
@@ -58,7 +59,7 @@ pub struct Recipe {
     /// The epochs after which to evaluate, or the steps if `steps` is given; by default, after
     /// every epoch. The end is always evaluated, and later points are left out.
     pub evaluate: Option<Vec<u64>>,
-    /// Further columns for each split.
+    /// Further columns.
     #[serde(default)]
     pub metrics: Vec<Metric>,
     /// Decides the initial weights, the batches, the augmentation and dropout's masks.

@@ -16,8 +16,17 @@ pub enum Loss {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
-    /// The mean over outputs of the absolute difference.
+    /// `train_absolute_error` and so on: the mean over outputs of the absolute difference.
     AbsoluteError,
+    /// `weight_norm`: the root of the sum of squares of all trainable parameters, biases and batch norm's included.
+    WeightNorm,
+    /// The same for each parameter, as `norm_fc_weight` and so on.
+    WeightNorms,
+    /// `parameter_count`: the trainable numbers, so without running statistics.
+    ParameterCount,
+    /// `train_error_clean` and `train_error_flipped`: the training error on the examples whose label `label_noise` kept,
+    /// and on those whose label it changed, against the changed label. NaN where there are none.
+    ErrorByNoise,
 }
 
 /// What training minimises and what evaluation measures.
@@ -43,7 +52,7 @@ impl Loss {
 impl Objective {
     /// The columns of each split, less its prefix.
     pub fn names(&self) -> Vec<&'static str> {
-        let metrics = self.metrics.iter().map(|Metric::AbsoluteError| "absolute_error");
+        let metrics = self.metrics.contains(&Metric::AbsoluteError).then_some("absolute_error");
         ["loss", "error"].into_iter().chain(metrics).collect()
     }
 
@@ -55,7 +64,7 @@ impl Objective {
             Loss::Squared.of(output, targets)
         };
         let metrics =
-            self.metrics.iter().map(|Metric::AbsoluteError| (output - targets).abs().mean());
+            self.metrics.contains(&Metric::AbsoluteError).then(|| (output - targets).abs().mean());
         [self.loss.of(output, targets), error].into_iter().chain(metrics).collect()
     }
 }

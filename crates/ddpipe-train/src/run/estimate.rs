@@ -156,7 +156,7 @@ fn seconds_per_run(group: &mut Group, program: usize, step: &Step) -> Result<f64
         (0..runs).try_for_each(|_| group.session.run(program, step))?;
         group
             .session
-            .read(&[0], &group.compiled.evaluate.results[..1])
+            .read(&[0], &[group.compiled.evaluate.totals])
             .map(|_| started.elapsed().as_secs_f64() / f64::from(runs))
     };
     // The first run also compiles shaders and touches memory.

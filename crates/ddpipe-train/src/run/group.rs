@@ -18,14 +18,6 @@ pub struct Group<'a> {
     pub step: u64,
 }
 
-/// One member's evaluation.
-#[derive(Clone, Default)]
-pub struct Evaluation {
-    pub row: Vec<f64>,
-    /// By split, if they were asked for.
-    pub predictions: Vec<Vec<f32>>,
-}
-
 impl Group<'_> {
     /// Gives a member its initial state, and then any that was saved.
     pub fn initialise(
@@ -87,56 +79,6 @@ impl Group<'_> {
         let batch = self.next_batch();
         self.step += 1;
         self.session.run(self.compiled.step, &batch)
-    }
-
-    /// Measures each active member on every split.
-    pub fn evaluate(&mut self) -> Result<Vec<Evaluation>> {
-        let Compiled { plan, evaluate, health, .. } = self.compiled;
-        let program = &plan.programs[evaluate.program];
-        let (totals, predictions) = (evaluate.results[0], &evaluate.results[1..]);
-        let blueprint = &self.trainings[0].blueprint;
-        let outputs = blueprint.network.outputs();
-        let mut evaluations = vec![Evaluation::default(); self.active.len()];
-
-        // ReLU and pooling can swallow a NaN before it reaches the loss, so weights are checked too.
-        let step = self.describe(0, |examples, _| examples.plain(0, 0..1));
-        self.session.run(health.program, &step)?;
-        for (split, &(_, count)) in blueprint.settings.splits.iter().enumerate() {
-            for (&member, evaluation) in self.active.iter().zip(&mut evaluations) {
-                self.session.write(member, totals, &vec![0.0; plan.buffers[totals]])?;
-                evaluation.predictions.push(Vec::new());
-            }
-            for start in (0..count).step_by(program.batch) {
-                let step = self.describe(0, |examples, _| {
-                    examples.plain(split, start..count.min(start + program.batch))
-                });
-                self.session.run(evaluate.program, &step)?;
-                if !predictions.is_empty() {
-                    for (evaluation, read) in
-                        evaluations.iter_mut().zip(self.session.read(&self.active, predictions)?)
-                    {
-                        let at = |example: usize, output: usize| {
-                            (example / program.block * outputs + output) * program.block
-                                + example % program.block
-                        };
-                        evaluation.predictions[split].extend(
-                            (0..step.examples * outputs)
-                                .map(|place| read[0][at(place / outputs, place % outputs)]),
-                        );
-                    }
-                }
-            }
-            for (evaluation, read) in evaluations
-                .iter_mut()
-                .zip(self.session.read(&self.active, &[totals, health.results[0]])?)
-            {
-                let mean = |&total: &f32| {
-                    if read[1][0].is_finite() { f64::from(total) / count as f64 } else { f64::NAN }
-                };
-                evaluation.row.extend(read[0].iter().map(mean));
-            }
-        }
-        Ok(evaluations)
     }
 }
 

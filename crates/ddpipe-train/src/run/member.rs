@@ -112,7 +112,9 @@ impl<'a> Member<'a> {
         let (mut outcome, last_step) = self.training.outcome(&self.history, host)?;
         outcome.finished &= ended || self.training.blueprint.extras.is_empty();
         for (extra, mut moments) in self.extras {
-            moments.retain(|moment| moment.step <= last_step);
+            moments.retain(|moment| {
+                moment.step == last_step || (moment.step < last_step && extra != Extra::Weights)
+            });
             outcome.extras.insert(extra, Snapshots { moments, about: self.training.about.clone() });
         }
         Ok(outcome)

@@ -1,6 +1,7 @@
 //! Runs trainings on backends.
 
 mod estimate;
+mod evaluation;
 mod examples;
 mod group;
 mod member;

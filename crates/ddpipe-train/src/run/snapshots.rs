@@ -2,8 +2,10 @@
 
 use ddpipe_plugin::prelude::*;
 
-use super::group::{Evaluation, Group};
+use super::evaluation::Evaluation;
+use super::group::Group;
 use crate::Extra;
+use crate::compile::Start;
 
 /// A snapshot of each active member, which has just had these `evaluations`.
 pub fn take(
@@ -40,6 +42,15 @@ pub fn take(
             }
             jacobians
         }
+        // A stopper may report any row.
+        (Extra::Weights, ..)
+            if group
+                .trainings
+                .iter()
+                .any(|training| training.has_stopper() || training.steps() == group.step) =>
+        {
+            weights(group)?
+        }
         _ => Vec::new(),
     };
     let shapes = blueprint.snapshot_shapes(extra);
@@ -50,4 +61,22 @@ pub fn take(
         Snapshot { step: group.step, arrays: arrays.collect() }
     };
     Ok(values.into_iter().map(snapshot).collect())
+}
+
+/// All parameters of each active member, in the network's order.
+fn weights(group: &mut Group) -> Result<Vec<Vec<Vec<f32>>>> {
+    let count = group.trainings[0].blueprint.network.parameters.len();
+    let mut weights = vec![vec![Vec::new(); count]; group.active.len()];
+    // Backwards, since a later buffer for the same parameter is the copy of its initial value.
+    for (buffer, start) in group.compiled.starts.iter().enumerate().rev() {
+        let Start::Parameters(places) = start else { continue };
+        for (weights, read) in weights.iter_mut().zip(group.session.read(&group.active, &[buffer])?)
+        {
+            places
+                .iter()
+                .zip(read[0].chunks(read[0].len() / places.len()))
+                .for_each(|(&place, values)| weights[place] = values.to_vec());
+        }
+    }
+    Ok(weights)
 }

@@ -7,7 +7,7 @@ use ddpipe_plugin::{Host, Result};
 
 use super::group::Group;
 use super::member::Member;
-use super::{examples, snapshots};
+use super::{evaluation, examples, snapshots};
 use crate::backend::Backend;
 use crate::compile::Compiled;
 use crate::{Journal, Outcome, Training};
@@ -84,7 +84,7 @@ impl Trainer<'_> {
         if !due && (group.step > 0 || blueprint.extras.is_empty()) {
             return Ok(Vec::new());
         }
-        let evaluations = group.evaluate()?;
+        let evaluations = evaluation::evaluate(group)?;
         for &extra in &blueprint.extras {
             let snapshots = snapshots::take(group, extra, &evaluations, self.host)?;
             for (&slot, snapshot) in group.active.iter().zip(snapshots) {

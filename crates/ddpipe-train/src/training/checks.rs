@@ -6,7 +6,7 @@ use ddpipe_plugin::prelude::*;
 use super::{Extra, Timetable};
 use crate::backend::Planes;
 use crate::blueprint::{Blueprint, Settings};
-use crate::recipe::{Augment, Loss, Recipe};
+use crate::recipe::{Augment, Loss, Metric, Recipe};
 
 const MAX_SNAPSHOT_NUMBERS: usize = 1 << 30;
 
@@ -70,6 +70,12 @@ pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result
     {
         return Err(Error::input("a metric is listed twice").at("metrics"));
     }
+    if recipe.metrics.contains(&Metric::ErrorByNoise) && !settings.objective.classifies {
+        return Err(Error::input(
+            "`error_by_noise` needs labels, but this data's targets are numbers",
+        )
+        .at("metrics"));
+    }
     if recipe.augment != Augment::default() && network.input.dims().len() != 3 {
         return Err(Error::input("only images can be augmented, and this data's inputs are flat")
             .at("augment"));
@@ -123,10 +129,13 @@ fn is_statistic(tensor: &Tensor, network: &Network) -> bool {
     network.parameters.iter().any(|parameter| parameter.name == *name && !parameter.trainable)
 }
 
-pub fn extras(blueprint: &Blueprint, timetable: &Timetable) -> Result<()> {
+pub fn extras(blueprint: &Blueprint, timetable: &Timetable, has_stopper: bool) -> Result<()> {
     for &extra in &blueprint.extras {
-        let moments =
-            if extra == Extra::Jacobian { 1 } else { timetable.evaluations().count() + 1 };
+        let moments = if extra == Extra::Jacobian || (extra == Extra::Weights && !has_stopper) {
+            1
+        } else {
+            timetable.evaluations().count() + 1
+        };
         let shapes = blueprint.snapshot_shapes(extra).into_iter();
         let numbers =
             shapes.map(|(_, dims)| Shape::single(dims).elements()).fold(0, usize::saturating_add);

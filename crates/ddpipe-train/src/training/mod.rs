@@ -13,7 +13,7 @@ use crate::Journal;
 use crate::blueprint::{Blueprint, Settings, constants};
 use crate::compile::Numbers;
 use crate::history::{History, with_results};
-use crate::recipe::{Augment, Loss, Objective, Recipe, Schedule};
+use crate::recipe::{Augment, Loss, Metric, Objective, Recipe, Schedule};
 
 /// Raised by hand when a change alters what training computes, so that stored results are redone.
 const NUMERICS_VERSION: u32 = 1;
@@ -26,11 +26,12 @@ pub enum Extra {
     Gradients,
     Jacobian,
     Predictions,
+    Weights,
 }
 
 impl Extra {
-    pub const ALL: [Self; 4] =
-        [Self::Parameters, Self::Gradients, Self::Jacobian, Self::Predictions];
+    pub const ALL: [Self; 5] =
+        [Self::Parameters, Self::Gradients, Self::Jacobian, Self::Predictions, Self::Weights];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -38,6 +39,7 @@ impl Extra {
             Self::Gradients => "gradients",
             Self::Jacobian => "jacobian",
             Self::Predictions => "predictions",
+            Self::Weights => "weights",
         }
     }
 }
@@ -68,6 +70,8 @@ pub(crate) struct Own {
     pub inits: Vec<Init>,
     pub numbers: Numbers,
     pub schedule: Option<Schedule>,
+    /// Whether noise changed each training label, if a metric needs to know.
+    pub flipped: Vec<bool>,
     pub augment: Augment,
     pub shuffle: bool,
     pub seed: u64,
@@ -91,26 +95,33 @@ impl Training {
             recipe.loss.unwrap_or(if classifies { Loss::CrossEntropy } else { Loss::Squared });
         let settings = Settings {
             objective: Objective { loss, classifies, metrics: recipe.metrics.clone() },
-            rule: recipe.optimiser.rule(),
+            rule: recipe.optimiser.tuning().rule(),
             batch_size: recipe.batch_size.clamp(1, data.train.examples()),
             byte_inputs: data.splits().all(|(_, split)| split.inputs.dtype == Dtype::U8),
             splits: data.splits().map(|(name, split)| (name, split.examples())).collect(),
         };
         checks::recipe(&recipe, &network, &settings)?;
 
-        let (rate, momentum) = recipe.optimiser.rate_and_momentum();
-        let rates = recipe.optimiser.rates(&network).map_err(|error| error.at("optimiser"))?;
+        recipe.optimiser.add_decay(&mut network)?;
+        let (rate, tuning) = (recipe.optimiser.rates().rate, recipe.optimiser.tuning());
+        let rates =
+            recipe.optimiser.rates().each(&network).map_err(|error| error.at("optimiser"))?;
         let constants = constants(&network).into_iter().map(|(_, value)| value).collect();
         let inits = network.parameters.iter().map(|parameter| parameter.init.clone()).collect();
         let blueprint = Blueprint::new(network, settings, extras)?;
         let timetable = Timetable::new(&recipe, blueprint.steps_per_epoch())?;
-        checks::extras(&blueprint, &timetable)?;
+        checks::extras(&blueprint, &timetable, recipe.stopper.is_some())?;
         let own = Own {
             splits: data.splits().map(|(_, split)| split.clone()).collect(),
             normalisation: data.normalisation.clone(),
             inits,
-            numbers: Numbers { rate, momentum, rates, constants },
+            numbers: Numbers { rate, tuning, rates, constants },
             schedule: recipe.schedule.map(|schedule| schedule.over(timetable.steps)),
+            flipped: if recipe.metrics.contains(&Metric::ErrorByNoise) {
+                flipped(data, host)?
+            } else {
+                Vec::new()
+            },
             augment: recipe.augment,
             shuffle: recipe.shuffle,
             seed: recipe.seed,
@@ -207,4 +218,13 @@ impl Training {
         with_results(table, &self.blueprint.columns(), rows.iter().map(|(_, row)| row))
             .with(status::COLUMN, statuses.collect::<Vec<_>>())
     }
+}
+
+fn flipped(data: &Data, host: &dyn Host) -> Result<Vec<bool>> {
+    let Some(truth) = data.facts.get(Data::TRUE_LABELS) else {
+        return Ok(vec![false; data.train.examples()]);
+    };
+    let (truth, labels) = (truth.read::<u32>(host)?, data.train.targets.read::<u32>(host)?);
+    let rows = data.train.input_rows(host)?.into_iter();
+    Ok(rows.zip(labels.iter()).map(|(row, label)| truth.get(row as usize) != Some(label)).collect())
 }
