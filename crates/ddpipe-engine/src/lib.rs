@@ -18,6 +18,8 @@ mod schedule;
 mod schema;
 mod slurm;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use document::Request;
 pub use pipeline::{Ending, Machine, Pipeline};

@@ -96,7 +96,9 @@ fn points(grid: &Item) -> Result<Vec<f64>> {
                 .error("both ends of a log grid must be above 0; list a 0 beside the grid"));
         }
         (_, None) => {
-            return Err(grid.span.error(format!("`{spacing}` needs `points`, such as points = 10")));
+            return Err(grid
+                .span
+                .error(format!("`{spacing}` needs `points`, such as points = 10")));
         }
         (_, Some(points)) => match points.number()? {
             count if count >= 1.0 && count.fract() == 0.0 => count,

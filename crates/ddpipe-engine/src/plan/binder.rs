@@ -270,13 +270,11 @@ impl<'a> Binder<'a> {
             let candidates = rebound[name].iter().map(|&original| self.scopes[scope][original]);
             let mut shown: BTreeSet<_> =
                 candidates.filter(|id| needs.variables.contains(id)).collect();
-            shown.retain(|&id| {
-                needs
-                    .axes
-                    .iter()
-                    .all(|&axis| self.variables[axis].original != self.variables[id].original)
-            });
-            shown.extend(&needs.axes);
+            // With `at = { a = "${a / 2}" }`, this node is labelled with the half.
+            let names: HashSet<_> = shown.iter().map(|&id| self.variables[id].original).collect();
+            shown.extend(
+                needs.axes.iter().filter(|&&id| !names.contains(&self.variables[id].original)),
+            );
             for variable in self.in_file_order(&shown) {
                 let mut own = Needs::default();
                 let value = self.variable(variable, scope, span, &mut own)?;

@@ -181,9 +181,11 @@ impl Binder<'_> {
             }
             // A value that follows an axis that was gathered upstream has no place in a column.
             if own.axes.is_subset(&reaching_axes) {
-                let key = own.axes.is_empty() || reaching_axes.contains(&id);
+                let name = &self.variables[id].name;
+                let key = own.axes.iter().all(|&axis| self.variables[axis].name == *name);
+                port.labels.retain(|outer| outer.name != *name);
                 let fields = self.wanted_fields(id, &value, reading.node, &port.span)?;
-                port.labels.push(Label { name: self.variables[id].name.clone(), value, key });
+                port.labels.push(Label { name: name.clone(), value, key });
                 port.labels.extend(fields);
             }
         }

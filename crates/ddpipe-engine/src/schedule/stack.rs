@@ -14,36 +14,49 @@ pub struct Part<'a> {
     pub table: &'a Table,
 }
 
-/// Adds the labels as leading key columns. A table's own column prevails over a label of its
-/// name, and a column that a part lacks is blank there.
+/// Adds the labels as leading key columns. One that a table's own column contradicts is renamed
+/// `sweep.NAME`. A column that a part lacks is blank there.
 pub fn stack(parts: &[Part]) -> Table {
-    let mut columns: IndexMap<&str, Column> = IndexMap::new();
+    let mut contradicted = HashSet::new();
+    for Part { labels, table } in parts {
+        let differs = |(name, item): &&(&str, Item)| {
+            table
+                .columns
+                .iter()
+                .any(|own| own.name == *name && own.cells != repeated(item, table.rows()))
+        };
+        contradicted.extend(labels.iter().filter(differs).map(|(name, _)| *name));
+    }
+    let mut columns: IndexMap<String, Column> = IndexMap::new();
     let mut rows = 0;
     for Part { labels, table } in parts {
-        let own = |name: &str| table.columns.iter().any(|column| column.name == name);
-        let count = table.rows();
         for (place, (name, item)) in labels.iter().enumerate() {
-            if !columns.contains_key(name) {
-                columns.shift_insert(place.min(columns.len()), name, empty(name, true));
+            let name = if contradicted.contains(name) {
+                format!("sweep.{name}")
+            } else {
+                name.to_string()
+            };
+            if !columns.contains_key(&name) {
+                columns.shift_insert(place.min(columns.len()), name.clone(), empty(&name, true));
             }
-            if !own(name) {
-                let cells = item
-                    .as_number()
-                    .map_or_else(|| vec![item.label(); count].into(), |x| vec![x; count].into());
-                append(&mut columns[name].cells, rows, &cells);
-            }
+            append(&mut columns[&name].cells, rows, &repeated(item, table.rows()));
         }
         for column in &table.columns {
-            let stacked =
-                columns.entry(&column.name).or_insert_with(|| empty(&column.name, column.key));
+            let stacked = columns
+                .entry(column.name.clone())
+                .or_insert_with(|| empty(&column.name, column.key));
             append(&mut stacked.cells, rows, &column.cells);
         }
-        rows += count;
+        rows += table.rows();
     }
     columns.values_mut().for_each(|column| pad(&mut column.cells, rows));
     let mut about = parts.first().map(|part| part.table.about.clone()).unwrap_or_default();
     about.retain(|phrase| parts.iter().all(|part| part.table.about.contains(phrase)));
     Table { columns: columns.into_values().collect(), about, notes: Vec::new() }
+}
+
+fn repeated(item: &Item, rows: usize) -> Cells {
+    item.as_number().map_or_else(|| vec![item.label(); rows].into(), |x| vec![x; rows].into())
 }
 
 fn empty(name: &str, key: bool) -> Column {
