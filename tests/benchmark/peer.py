@@ -92,11 +92,15 @@ class Stacked:
         self.totals = torch.zeros(len(members), 2, device=device)
 
     def forward(self, x):
-        return torch.vmap(lambda *state: torch.func.functional_call(self.model, state, x))(self.parameters, self.buffers)
+        return torch.vmap(lambda *state: torch.func.functional_call(self.model, state, x))(
+            self.parameters, self.buffers
+        )
 
     def step(self, x, y):
         parameters = list(self.parameters.values())
-        gradients = torch.autograd.grad(torch.vmap(lambda output: loss_of(output, y))(self.forward(x)).sum(), parameters)
+        gradients = torch.autograd.grad(
+            torch.vmap(lambda output: loss_of(output, y))(self.forward(x)).sum(), parameters
+        )
         with torch.no_grad():
             torch._foreach_mul_(parameters, self.keep)
             torch._foreach_add_(parameters, gradients, alpha=-RATE)
@@ -169,10 +173,10 @@ def serve(form, part, parts, threads):
     torch.backends.cudnn.allow_tf32 = "tf32" in form
     layout = torch.channels_last if "channels_last" in form else torch.contiguous_format
     data = {name: torch.from_numpy(array).to(device) for name, array in np.load(folder / "data.npz").items()}
-    splits = [
-        list(zip(data[f"x_{split}"].to(memory_format=layout).split(work.batch), data[f"y_{split}"].split(work.batch)))
-        for split in ("train", "test")
-    ]
+    splits = []
+    for split in ("train", "test"):
+        x, y = data[f"x_{split}"].to(memory_format=layout), data[f"y_{split}"]
+        splits.append(list(zip(x.split(work.batch), y.split(work.batch), strict=True)))
     model = network().to(device, memory_format=layout)
     model.load_state_dict(load_file(folder / "weights.safetensors"))
     members = range(part, work.members, parts)
