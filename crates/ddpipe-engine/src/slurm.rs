@@ -24,16 +24,22 @@ const MAX_SHARDS: f64 = 10_000.0;
 /// Slurm checks time limits every 30 seconds, so it warns between this and 30 seconds earlier.
 const WARNING_SECONDS: u32 = 20;
 
-/// Waits for a shard, which saves and stops on SIGTERM. Slurm sends USR1 near the time limit.
+/// Waits for a shard, which on SIGTERM saves its trainings and exits with 130. Slurm sends USR1 near
+/// the time limit. The cap on restarts ends a shard that can never get further.
 const SUPERVISE: &str = r#" --shard "$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_MAX" &
 shard=$!
-late=
-trap 'late=yes; kill -TERM $shard' USR1
-trap 'kill -TERM $shard' TERM
+signal=
+trap 'signal=late; kill -TERM $shard' USR1
+trap 'signal=cancelled; kill -TERM $shard' TERM
 wait $shard
 status=$?
-wait
-if [ -n "$late" ]; then exec scontrol requeue "$SLURM_JOB_ID"; fi
+if [ -n "$signal" ]; then
+    wait $shard
+    status=$?
+fi
+if [ "$signal $status" = "late 130" ] && [ "${SLURM_RESTART_COUNT:-0}" -lt 100 ]; then
+    exec scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+fi
 exit $status
 "#;
 
@@ -176,15 +182,24 @@ impl Pipeline {
             self.request.file.file_stem().unwrap_or_default().to_string_lossy()
         );
         let name = format!("--job-name={name}");
+        // Slurm expands the % in a log's whole path, and can't be given a backslash there.
+        let logs = folder.to_string_lossy().replace('%', "%%");
+        if logs.contains('\\') {
+            return Err(Error::input(
+                "Slurm can't write logs under a name with a backslash; choose another --out",
+            )
+            .into());
+        }
+        let log = |name: &str| format!("--output={logs}/{name}.log");
         let shards = resources.shards.min(jobs);
         let own = [
             format!("--array=1-{shards}"),
             format!("--signal=B:USR1@{WARNING_SECONDS}"),
             "--requeue".into(),
-            "--output=%A_%a.log".into(),
+            log("%A_%a"),
         ];
         let array = sbatch(&name, &[&resources.for_shards[..], &own].concat(), &shard_script)?;
-        let own = [format!("--dependency=afterany:{array}"), "--output=%j.log".into()];
+        let own = [format!("--dependency=afterany:{array}"), log("%j")];
         let follower = sbatch(&name, &[&resources.for_follower[..], &own].concat(), &follow_script)
             .inspect_err(|_| _ = Command::new("scancel").arg(&array).status())?;
         say(format!(
@@ -210,14 +225,10 @@ fn quote(words: &[&OsStr]) -> Result<String, Error> {
     shlex::try_join(words.collect::<Result<Vec<_>, _>>()?).map_err(Error::input)
 }
 
-/// Submits a script to run in its own folder, and returns the job's number.
+/// Submits a script, and returns the job's number.
 fn sbatch(name: &str, options: &[String], script: &Path) -> Result<String, Error> {
     let mut command = Command::new("sbatch");
-    command
-        .args(["--parsable", "--open-mode=append", name])
-        .args(options)
-        .arg(script)
-        .current_dir(script.with_file_name(""));
+    command.args(["--parsable", "--open-mode=append", name]).args(options).arg(script);
     // A job that submits would otherwise pass on its own allocation's limits.
     for (variable, _) in std::env::vars_os() {
         if variable

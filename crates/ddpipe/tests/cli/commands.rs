@@ -96,7 +96,7 @@ fn bad_arguments_have_status_2() {
         ("run p.toml --device abacus", "unknown device"),
         ("run p.toml --shard 0/2", "from 1 to N"),
         ("run p.toml --out p.toml/out", "can't write in p.toml/out"),
-        ("run p.toml --set nodes.net.hidden=[1e9,1e9]", "nodes.net.hidden"),
+        ("run p.toml --set nodes.net.hidden=[1e9,1e9]", "past the limit"),
         ("nodes l3", "did you mean `l2`"),
         ("store prune", "--all"),
     ] {

@@ -1,6 +1,7 @@
 //! The real executable, as users run it.
 
 mod commands;
+mod outside;
 mod plugins;
 mod project;
 mod resume;

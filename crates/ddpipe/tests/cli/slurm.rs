@@ -36,11 +36,16 @@ fn logs(project: &Project, prefix: &str) -> String {
     files.iter().map(|file| fs::read_to_string(file).unwrap()).collect()
 }
 
+/// The number of each job that is queued or running in the project's folder, and why it waits.
+fn jobs(project: &Project) -> Vec<String> {
+    let folder = project.path("p.toml").canonicalize().unwrap().with_file_name("");
+    let suffix = format!("|{}", folder.to_str().unwrap().trim_end_matches('/'));
+    let queue = slurm("squeue --noheader --format=%F|%r|%Z");
+    queue.lines().filter_map(|job| job.strip_suffix(&suffix)).map(str::to_owned).collect()
+}
+
 fn wait_for_all_jobs(project: &Project) {
-    let folder = project.path("out");
-    wait_until("the jobs end", || {
-        !slurm("squeue --noheader --format=%Z").contains(folder.to_str().unwrap())
-    });
+    wait_until("the jobs end", || jobs(project).is_empty());
 }
 
 #[test]
@@ -52,19 +57,13 @@ fn a_frozen_pipeline_runs_round_by_round() {
     let expected = project.undisturbed("");
     submit(&project, "");
     fs::write(project.path("p.toml"), "no longer a pipeline").unwrap();
-    let folder = project.path("out");
-    wait_until("the figure is drawn", || {
-        for job in slurm("squeue --noheader --format=%F/%r/%Z")
-            .lines()
-            .filter(|job| job.contains(folder.to_str().unwrap()))
-        {
-            if let Some((id, _)) = job.split_once("/JobHeldUser/") {
-                slurm(&format!("scontrol release {id}"));
-            }
+    wait_until("the jobs end", || {
+        let jobs = jobs(&project);
+        for held in jobs.iter().filter_map(|job| job.strip_suffix("|JobHeldUser")) {
+            slurm(&format!("scontrol release {held}"));
         }
-        project.path("out/p/figure.svg").exists()
+        jobs.is_empty()
     });
-    wait_for_all_jobs(&project);
     assert_eq!(project.outputs(), expected, "{}", logs(&project, ""));
 }
 
