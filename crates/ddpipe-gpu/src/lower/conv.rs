@@ -65,7 +65,7 @@ impl Product {
         let [step, padding, last_x, last_tap, reach] =
             [stride, padding, (strips - 1) * pixels, kernel[1] - span, span - 1].map(|n| n as i64);
         // A transposed strip's loads start this many taps back, which is on a pixel of the source.
-        let back = if self.transposed && pixels % stride == 0 && span == kernel[1] {
+        let back = if self.transposed && pixels.is_multiple_of(stride) && span == kernel[1] {
             reach - (reach - padding).rem_euclid(step)
         } else {
             0

@@ -49,7 +49,7 @@ impl ProductTiles {
         };
         let channels = snug(output.channels, 4, 16 / pixels);
         let bands = snug(output.channels.div_ceil(channels), 1, 4);
-        let columns = product.columns(pixels).next_power_of_two().clamp(32, 128 / bands);
+        let columns = product.columns(pixels).next_power_of_two().min(128 / bands).max(32);
         let lines = product.depth() / span;
         let threads =
             product.matrices * product.columns(pixels) * output.channels.div_ceil(channels);
@@ -97,7 +97,7 @@ impl GradientTiles {
         let line_bands = snug(all_line_bands, 1, 16 / bands);
         let items = product.columns(pixels);
         let lanes = (128 / (bands * line_bands)).min(32).min(items.next_power_of_two());
-        let run = if product.quads % 8 == 0 { 8 } else { product.quads };
+        let run = if product.quads.is_multiple_of(8) { 8 } else { product.quads };
         let threads = product.matrices * all_bands * all_line_bands * lanes;
         let splits =
             (65_536 / threads).min(items / (lanes * 8)).max(items.div_ceil(lanes * MOST_ROUNDS));

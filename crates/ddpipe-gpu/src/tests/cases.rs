@@ -14,7 +14,8 @@ pub struct Case {
 impl Case {
     /// A batch with room for five more examples than it has, unless they fill whole cache lines.
     fn new(kernel: Kernel, reads: Vec<Shape>, write: Shape, examples: usize) -> Self {
-        let batch = if examples % 32 == 0 { examples } else { (examples + 5).next_multiple_of(4) };
+        let batch =
+            if examples.is_multiple_of(32) { examples } else { (examples + 5).next_multiple_of(4) };
         Self { kernel, reads, write, examples, batch }
     }
 
