@@ -1,5 +1,6 @@
 use ddpipe_plugin::prelude::*;
 
+use crate::holdout::set_aside;
 use crate::subset::subset;
 
 /// Sets aside random training examples as a validation split, on which to stop early or choose settings.
@@ -35,20 +36,12 @@ impl Node for ValidationSplit {
             (None, Some(fraction)) => ("fraction", (fraction * available as f64).round() as usize),
             _ => return Err(Error::input("give exactly one of `size` and `fraction`")),
         };
-        if !(1..available).contains(&size) {
-            let message = format!(
-                "setting aside {size} of {available} training examples would leave a split empty"
-            );
-            return Err(Error::input(message).at(key));
-        }
-        let mut order = Random::new(self.seed, "validation_split").permutation(available);
-        let (validation, train) = order.split_at_mut(size);
-        // The examples keep their order, for `shuffle = false`.
-        validation.sort_unstable();
-        train.sort_unstable();
+        let random = Random::new(self.seed, "validation_split");
+        let [train, validation] =
+            set_aside(size, available, random).map_err(|error| error.at(key))?;
         Ok(Data {
-            validation: Some(subset(&data.train, validation, host)?),
-            train: subset(&data.train, train, host)?,
+            validation: Some(subset(&data.train, &validation, host)?),
+            train: subset(&data.train, &train, host)?,
             ..data
         })
     }

@@ -4,14 +4,13 @@ mod batch;
 mod source;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use ddpipe_plugin::prelude::*;
 
 use self::batch::Images;
 use self::source::Source;
-use crate::download::Download;
-use crate::subset::subset;
+use crate::mirror::Mirror;
+use crate::sizes::{self, Sizes};
 
 const IMAGE_SHAPE: [usize; 3] = [3, 32, 32];
 const TRAIN_IMAGES: usize = 50_000;
@@ -96,27 +95,12 @@ impl Node for Cifar100 {
 struct Keys {
     /// The archive or its unpacked folder, in the binary or the Python version. With it, nothing is downloaded.
     path: Option<File>,
-    /// A mirror from which to download the binary archive.
-    url: Option<String>,
     /// The checksum of the archive at `url`, if that isn't the official binary one.
     sha256: Option<String>,
-    /// How many seconds the server may stay silent before a download is retried.
-    #[serde(default = "default_timeout")]
-    #[schemars(range(min = 0.1, max = 3600))]
-    timeout: f64,
-    /// Keeps only this many training images, chosen at random.
-    #[schemars(range(min = 1, max = TRAIN_IMAGES))]
-    train_size: Option<usize>,
-    /// Keeps only this many test images, chosen at random.
-    #[schemars(range(min = 1, max = TEST_IMAGES))]
-    test_size: Option<usize>,
-    /// Decides which images are kept.
-    #[serde(default)]
-    seed: u64,
-}
-
-fn default_timeout() -> f64 {
-    30.0
+    #[serde(flatten)]
+    mirror: Mirror,
+    #[serde(flatten)]
+    sizes: Sizes,
 }
 
 impl Keys {
@@ -127,22 +111,19 @@ impl Keys {
             .map(|path| Source::open(path, variant))
             .transpose()
             .map_err(blame)?;
-        let [train, test] = match source {
+        let splits = match source {
             Some(source) if !host.checking() => {
                 source.read().map_err(blame)?.map(|images| store(&images, host))
             }
             _ => [TRAIN_IMAGES, TEST_IMAGES].map(outline),
         };
-        let train = self.keep(train, self.train_size, "train_size", host)?;
-        let title = match train.examples() {
-            TRAIN_IMAGES => variant.title.to_owned(),
-            count => format!("{} ({count} images)", variant.title),
-        };
+        let [train, test] = self.sizes.keep(splits, "cifar", host)?;
+        let title = sizes::title(variant.title, &train, TRAIN_IMAGES);
         let in_bytes = |fractions: [f64; 3]| fractions.map(|fraction| 255.0 * fraction).to_vec();
         Ok(Data {
             train,
             validation: None,
-            test: self.keep(test, self.test_size, "test_size", host)?,
+            test,
             classes: Some(variant.classes),
             normalisation: Some(Normalisation {
                 mean: in_bytes(MEAN),
@@ -159,15 +140,8 @@ impl Keys {
             return Ok(Some(path.clone()));
         }
         let official = format!("{}-binary.tar.gz", variant.stem);
-        let url = self
-            .url
-            .clone()
-            .unwrap_or_else(|| format!("https://www.cs.toronto.edu/~kriz/{official}"));
-        if !url.starts_with("https://") && !url.starts_with("http://") {
-            return Err(
-                Error::input("expected an address that starts with https:// or http://").at("url")
-            );
-        }
+        let address = format!("https://www.cs.toronto.edu/~kriz/{official}");
+        let url = self.mirror.url(&address)?;
         let sha256 = self.sha256.as_deref().unwrap_or(variant.sha256).to_ascii_lowercase();
         if sha256.len() != 64 || !sha256.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             return Err(Error::input("expected 64 hexadecimal digits").at("sha256"));
@@ -178,29 +152,7 @@ impl Keys {
         } else {
             format!("{}-{}.tar.gz", variant.stem, &sha256[..16])
         };
-        let destination = host.data_folder().join(name);
-        if host.checking() {
-            return Ok(destination.exists().then_some(destination));
-        }
-        let timeout = Duration::from_secs_f64(self.timeout);
-        Download { url: &url, sha256: &sha256, destination: &destination, timeout }.ensure(host)?;
-        Ok(Some(destination))
-    }
-
-    fn keep(&self, split: Split, size: Option<usize>, key: &str, host: &dyn Host) -> Result<Split> {
-        let available = split.examples();
-        match size {
-            Some(size) if size > available => {
-                Err(Error::input(format!("there are only {available} images")).at(key))
-            }
-            Some(size) if size < available => {
-                let mut kept =
-                    Random::new(self.seed, &format!("cifar.{key}")).permutation(available);
-                kept[..size].sort_unstable();
-                subset(&split, &kept[..size], host)
-            }
-            _ => Ok(split),
-        }
+        self.mirror.fetch(url, &sha256, &name, host)
     }
 }
 

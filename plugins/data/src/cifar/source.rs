@@ -1,16 +1,16 @@
 //! Finds a data set's files in an archive or a folder.
 
-use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use ddpipe_plugin::{Error, Result};
+use ddpipe_plugin::Result;
 use flate2::bufread::MultiGzDecoder;
 
 use super::batch::Images;
 use super::{CIFAR_10, CIFAR_100, Variant};
 use crate::download::is_web_page;
+use crate::files::{self, bad, unreadable};
 
 /// Five times the real data sets, unpacked.
 const MAX_BYTES: u64 = 1 << 30;
@@ -63,14 +63,6 @@ impl Variant {
     }
 }
 
-fn bad(path: &Path, cause: impl Display) -> Error {
-    Error::input(format!("{} {cause}", path.display()))
-}
-
-fn unreadable(path: &Path, error: io::Error) -> Error {
-    bad(path, format!("can't be read: {error}"))
-}
-
 impl<'a> Source<'a> {
     /// Reports what can be seen to be wrong without unpacking anything.
     pub fn open(path: PathBuf, variant: &'a Variant) -> Result<Self> {
@@ -79,12 +71,7 @@ impl<'a> Source<'a> {
             let absent = || bad(&path, variant.absent(0, variant.other().files(&path).is_some()));
             let files = variant.files(&path).ok_or_else(absent)?;
             for file in &files {
-                if fs::metadata(file).map_err(|error| unreadable(file, error))?.len() > MAX_BYTES {
-                    return Err(bad(
-                        file,
-                        format!("is larger than the limit of {MAX_BYTES} bytes"),
-                    ));
-                }
+                files::open(file, MAX_BYTES)?;
             }
             return Ok(Self { path, variant, form: Form::Files(files) });
         }

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use ddpipe_plugin::prelude::*;
 use flate2::read::GzDecoder;
 
+use crate::standardise;
 use crate::subset::subset;
 
 const IMAGES: usize = 1797;
@@ -57,23 +58,7 @@ impl Node for Digits {
         };
         let order = Random::new(self.seed, "digits").permutation(IMAGES);
         let (train, test) = order.split_at(self.train_size);
-
-        let seen = train
-            .iter()
-            .flat_map(|&row| &pixels[row as usize * PIXELS..][..PIXELS])
-            .map(|&x| f64::from(x));
-        let count = (train.len() * PIXELS) as f64;
-        let mean = seen.clone().sum::<f64>() / count;
-        let deviation = (seen.map(|x| (x - mean).powi(2)).sum::<f64>() / count).sqrt();
-
-        Ok(Data {
-            train: subset(&all, train, host)?,
-            validation: None,
-            test: subset(&all, test, host)?,
-            classes: Some(10),
-            normalisation: Some(Normalisation { mean: vec![mean], deviation: vec![deviation] }),
-            facts: Default::default(),
-            about: vec!["digits".to_owned()],
-        })
+        let splits = [subset(&all, train, host)?, subset(&all, test, host)?];
+        standardise::images(splits, 10, "digits".to_owned(), host)
     }
 }

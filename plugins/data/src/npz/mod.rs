@@ -8,6 +8,7 @@ use ddpipe_plugin::prelude::*;
 use zip::ZipArchive;
 
 use self::npy::{Axis, Npy, shape};
+use crate::files;
 
 const MAX_CLASSES: usize = 1_000_000;
 
@@ -38,10 +39,7 @@ impl Npz {
     }
 
     fn open(&self) -> Result<Archive> {
-        if !fs::metadata(&self.path.0).map_err(|error| self.bad(error))?.is_file() {
-            return Err(self.bad("expected a file"));
-        }
-        let file = fs::File::open(&self.path.0).map_err(|error| self.bad(error))?;
+        let file = files::open(&self.path.0, u64::MAX).map_err(|error| error.at("path"))?;
         ZipArchive::new(BufReader::new(file))
             .map_err(|_| self.bad("it is cut short, or wasn't written by numpy.savez"))
     }
@@ -167,7 +165,7 @@ impl Node for Npz {
             classes: train_classes.max(test_classes),
             normalisation: None,
             facts: Default::default(),
-            about: vec![self.path.0.file_stem().unwrap_or_default().to_string_lossy().into_owned()],
+            about: vec![files::title(&self.path.0)],
         })
     }
 }

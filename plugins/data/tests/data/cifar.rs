@@ -16,12 +16,12 @@ fn image(label: u8) -> Vec<u8> {
     (0..3072).map(|pixel| (pixel % 199) as u8 + label % 50).collect()
 }
 
-fn records(labels: &[u8]) -> Vec<u8> {
+pub fn records(labels: &[u8]) -> Vec<u8> {
     labels.iter().flat_map(|&label| [vec![label], image(label)].concat()).collect()
 }
 
 /// Opcode for opcode, what Python 2's cPickle writes for a dictionary with a NumPy array.
-fn pickle(labels: &[u8]) -> Vec<u8> {
+pub fn pickle(labels: &[u8]) -> Vec<u8> {
     let pixels: Vec<u8> = labels.iter().flat_map(|&label| image(label)).collect();
     [
         b"\x80\x02}q\x01(U\x04dataq\x02cnumpy.core.multiarray\n_reconstruct\nq\x03cnumpy\nndarray\nq\x04K\x00\x85U\x01b\x87Rq\x05(K\x01K",
@@ -37,7 +37,7 @@ fn pickle(labels: &[u8]) -> Vec<u8> {
 }
 
 /// Training labels 0 to 9 and a test label 7, with the files out of order as in the official archives.
-fn cifar10(folder: &str, ending: &str, encode: fn(&[u8]) -> Vec<u8>) -> Files {
+pub fn cifar10(folder: &str, ending: &str, encode: fn(&[u8]) -> Vec<u8>) -> Files {
     let batch =
         |n: u8| (format!("{folder}/data_batch_{n}{ending}"), encode(&[2 * n - 2, 2 * n - 1]));
     vec![
@@ -61,7 +61,7 @@ fn cifar100() -> Files {
     vec![file("train", 99), file("test", 42)]
 }
 
-fn tar(files: &Files) -> Vec<u8> {
+pub fn tar(files: &Files) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for (name, contents) in files {
         let mut header = tar::Header::new_gnu();
@@ -72,7 +72,7 @@ fn tar(files: &Files) -> Vec<u8> {
     builder.into_inner().unwrap()
 }
 
-fn gzip(contents: &[u8]) -> Vec<u8> {
+pub fn gzip(contents: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(contents).unwrap();
     encoder.finish().unwrap()

@@ -46,13 +46,10 @@ fn answer(mut stream: TcpStream, reply: Reply, start: usize) {
         Reply::Garbled => 100,
         _ => body.len(),
     };
-    write!(
-        stream,
-        "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len()
-    )
-    .unwrap();
-    stream.write_all(&body[..sent]).unwrap();
+    let head =
+        format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+    // The client may hang up as soon as it has seen enough.
+    stream.write_all(&[head.as_bytes(), &body[..sent]].concat()).ok();
     if let Reply::Stall(_) = reply {
         stream.read_to_end(&mut Vec::new()).ok();
     }
@@ -197,4 +194,26 @@ fn checking_downloads_nothing() {
     host.checking = true;
     assert_eq!(load(&host, "cifar100", json!({ "url": mirror.url })).unwrap().classes, Some(100));
     assert!(mirror.starts().is_empty() && !host.data_folder.exists());
+}
+
+#[test]
+fn mnist_is_checked_against_its_official_checksums() {
+    for (kind, folder, sha256) in
+        [("mnist", "MNIST", "440fcabf"), ("fashion_mnist", "FashionMNIST", "3aede38d")]
+    {
+        let mirror = Mirror::new(&[Reply::Honest]);
+        let (mut host, keys) = (mirror.host(), json!({ "url": format!("{}/", mirror.url) }));
+        host.checking = true;
+        assert_eq!(
+            load(&host, kind, keys.clone()).unwrap().train.inputs.shape,
+            [60_000, 1, 28, 28]
+        );
+        assert!(mirror.starts().is_empty());
+        host.checking = false;
+        let error = refused(load(&host, kind, keys.clone()), &format!("not {sha256}"));
+        assert!(error.message.contains(&format!("{}/train-images-idx3-ubyte.gz:", mirror.url)));
+        crate::idx::write(&host.data_folder.join(folder), ".gz", crate::cifar::gzip);
+        assert_eq!(load(&host, kind, keys).unwrap().train.examples(), 2);
+        assert_eq!(mirror.starts().len(), 1);
+    }
 }

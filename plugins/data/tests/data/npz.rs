@@ -9,7 +9,7 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 
 use crate::{host, load, refused, targets};
 
-fn npy(descr: &str, shape: &str, contents: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, shape: &str, contents: &[u8]) -> Vec<u8> {
     let (descr, fortran) =
         descr.strip_suffix(" F").map_or((descr, "False"), |descr| (descr, "True"));
     let header =
@@ -18,7 +18,7 @@ fn npy(descr: &str, shape: &str, contents: &[u8]) -> Vec<u8> {
         .concat()
 }
 
-fn labels(values: &[i64]) -> Vec<u8> {
+pub fn labels(values: &[i64]) -> Vec<u8> {
     npy(
         "<i8",
         &values.len().to_string(),
@@ -26,11 +26,11 @@ fn labels(values: &[i64]) -> Vec<u8> {
     )
 }
 
-fn floats(shape: &str, values: &[f32]) -> Vec<u8> {
+pub fn floats(shape: &str, values: &[f32]) -> Vec<u8> {
     npy("<f4", shape, &values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())
 }
 
-fn zip(arrays: &[&[u8]]) -> Vec<u8> {
+pub fn zip(arrays: &[&[u8]]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, contents) in ["x_train", "y_train", "x_test", "y_test"].iter().zip(arrays) {
         writer.start_file(format!("{name}.npy"), SimpleFileOptions::default()).unwrap();
