@@ -4,6 +4,7 @@
 //! threads that have none help with the others' kernels. How a sum is split depends only on
 //! shapes, so the number of threads never changes a result.
 
+mod arena;
 mod conv;
 mod expression;
 mod gather;
@@ -95,6 +96,6 @@ impl Backend for Cpu {
         members: usize,
         data: &'a Dataset,
     ) -> Result<Box<dyn Session + 'a>> {
-        Ok(Box::new(session::CpuSession::new(self.level, plan, members, data)))
+        Ok(Box::new(session::CpuSession::new(self.level, plan, members, data)?))
     }
 }

@@ -11,6 +11,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
+use crate::arena::Arena;
 use crate::conv::Convolution;
 use crate::lanes::{LANES, Lanes, floats, floats_mut, occupied, splat};
 use crate::{expression, gather, norm};
@@ -18,16 +19,21 @@ use crate::{expression, gather, norm};
 /// The most buffers that any kernel reads.
 const MAX_READS: usize = 6;
 
-pub struct CpuSession<'a> {
+/// What launches need, apart from buffers.
+struct Kernels<'a> {
     level: Level,
-    plan: &'a Plan,
     data: &'a Dataset<'a>,
     convolutions: HashMap<Conv, Convolution>,
-    members: Vec<Vec<Vec<Lanes>>>,
+}
+
+pub struct CpuSession<'a> {
+    plan: &'a Plan,
+    kernels: Kernels<'a>,
+    members: Vec<Arena>,
 }
 
 impl<'a> CpuSession<'a> {
-    pub fn new(level: Level, plan: &'a Plan, members: usize, data: &'a Dataset) -> Self {
+    pub fn new(level: Level, plan: &'a Plan, members: usize, data: &'a Dataset) -> Result<Self> {
         let mut convolutions = HashMap::new();
         for launch in plan.programs.iter().flat_map(|program| &program.launches) {
             if let Kernel::Conv(conv)
@@ -37,26 +43,22 @@ impl<'a> CpuSession<'a> {
                 convolutions.entry(conv).or_insert_with(|| Convolution::new(conv));
             }
         }
-        let buffers = |_| {
-            plan.buffers.iter().map(|floats| vec![Lanes::ZERO; floats.div_ceil(LANES)]).collect()
-        };
-        Self { level, plan, data, convolutions, members: (0..members).map(buffers).collect() }
+        let members = (0..members).map(|_| Arena::new(plan)).collect::<Result<_>>()?;
+        Ok(Self { plan, kernels: Kernels { level, data, convolutions }, members })
     }
 
     fn launch(&mut self, launch: &Launch, step: &MemberStep) {
-        let mut written = std::mem::take(&mut self.members[step.member][launch.write]);
+        let (written, buffer) = self.members[step.member].split(launch.write);
         let mut reads: [&[Lanes]; MAX_READS] = Default::default();
-        reads
-            .iter_mut()
-            .zip(&launch.reads)
-            .for_each(|(read, &buffer)| *read = &self.members[step.member][buffer]);
-        let reads = &reads[..launch.reads.len()];
-        dispatch!(self.level, simd => self.kernel(simd, launch, reads, &mut written, step));
-        self.members[step.member][launch.write] = written;
+        reads.iter_mut().zip(&launch.reads).for_each(|(read, &id)| *read = buffer(id));
+        let (kernels, reads) = (&self.kernels, &reads[..launch.reads.len()]);
+        dispatch!(kernels.level, simd => kernels.run(simd, launch, reads, written, step));
     }
+}
 
+impl Kernels<'_> {
     /// A buffer that is both read and written is empty in `reads`.
-    fn kernel<S: Simd>(
+    fn run<S: Simd>(
         &self,
         simd: S,
         launch: &Launch,
@@ -128,7 +130,7 @@ fn clear_spare_lanes<S: Simd>(simd: S, block: &mut [Lanes], examples: usize) {
 
 impl Session for CpuSession<'_> {
     fn write(&mut self, member: usize, buffer: BufferId, values: &[f32]) -> Result<()> {
-        floats_mut(&mut self.members[member][buffer])[..values.len()].copy_from_slice(values);
+        floats_mut(self.members[member].split(buffer).0)[..values.len()].copy_from_slice(values);
         Ok(())
     }
 
@@ -143,8 +145,8 @@ impl Session for CpuSession<'_> {
     }
 
     fn read(&mut self, members: &[usize], buffers: &[BufferId]) -> Result<Vec<Vec<Vec<f32>>>> {
-        let read = |member: usize, buffer: BufferId| {
-            floats(&self.members[member][buffer])[..self.plan.buffers[buffer]].to_vec()
+        let mut read = |member: usize, buffer: BufferId| {
+            floats(self.members[member].split(buffer).0)[..self.plan.buffers[buffer]].to_vec()
         };
         Ok(members
             .iter()

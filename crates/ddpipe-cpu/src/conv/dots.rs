@@ -133,6 +133,13 @@ pub fn unpack<'a>(
     let (outputs, inputs) = (conv.output.channels, conv.input.channels);
     let (row, column) = (tile / inputs.div_ceil(SIDE) * SIDE, tile % inputs.div_ceil(SIDE) * SIDE);
     for output in row..outputs.min(row + SIDE) {
+        if let ([1, 1], Some(tap), true) =
+            (conv.kernel, taps.clone().next(), column + SIDE <= inputs)
+        {
+            dweight[output * inputs + column..][..SIDE]
+                .copy_from_slice(&tap.0[(output - row) * SIDE..][..SIDE]);
+            continue;
+        }
         for input in column..inputs.min(column + SIDE) {
             let lane = ((output - row) * SIDE + input - column) % LANES;
             let filter = &mut dweight[(output * inputs + input) * conv.taps()..][..conv.taps()];

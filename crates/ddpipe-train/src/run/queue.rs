@@ -99,14 +99,10 @@ fn train_together(
         groups.extend(indices.chunks(indices.len().div_ceil(count)).map(|group| (place, group)));
     }
     // The longest first, so that none is left running alone at the end.
-    groups.sort_by_cached_key(|&(place, group)| {
-        let Compiled { plan, step, .. } = &by_backend[0][place].compiled;
-        let flops: f64 =
-            plan.programs[*step].launches.iter().map(|launch| launch.kernel.flops()).sum();
+    groups.sort_by_cached_key(|(_, group)| {
+        let training = &trainings[group[0]];
         std::cmp::Reverse(
-            (flops * plan.programs[*step].batch as f64) as u128
-                * u128::from(trainings[group[0]].steps())
-                * group.len() as u128,
+            u128::from(training.effort()) * u128::from(training.steps()) * group.len() as u128,
         )
     });
 

@@ -5,6 +5,7 @@ mod timetable;
 
 use std::collections::BTreeMap;
 
+use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 use serde::Serialize;
 pub use timetable::Timetable;
@@ -147,6 +148,20 @@ impl Training {
     /// Its full length.
     pub fn steps(&self) -> u64 {
         self.timetable.steps
+    }
+
+    /// The rough cost of one step, in multiplications, for weighing trainings against each other.
+    pub fn effort(&self) -> u64 {
+        let per_example =
+            self.blueprint.network.tensors().into_iter().map(|tensor| match tensor.op() {
+                Op::Conv { .. } => {
+                    tensor.shape().elements() * tensor.inputs()[1].shape().elements()
+                        / tensor.dims()[0]
+                }
+                _ => tensor.shape().elements(),
+            });
+        (per_example.sum::<usize>() as u64)
+            .saturating_mul(self.blueprint.settings.batch_size as u64)
     }
 
     /// Stands in for its outcome while checking.
