@@ -66,3 +66,36 @@ class Mlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.fc2(torch.relu(self.fc1(x.flatten(1))))
+
+
+class EveryLayer(nn.Module):
+    """Pools an odd size and then an even one."""
+
+    def __init__(self, activation: Activation):
+        super().__init__()
+        self.activation = activation
+        self.stem = nn.Conv2d(2, 4, 5)
+        self.conv2 = nn.Conv2d(4, 4, 3, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(4)
+        self.conv3 = nn.Conv2d(4, 6, 3, 2, 1)
+        self.conv4 = nn.Conv2d(4, 6, 1)
+        self.conv5 = nn.Conv2d(6, 5, 2, padding=1)
+        self.fc1 = nn.Linear(5, 7)
+        self.fc2 = nn.Linear(7, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.avg_pool2d(self.stem(x), 2)
+        x = x + self.bn1(self.conv2(x)).tanh()
+        x = self.conv3(x).sigmoid() + self.conv4(F.avg_pool2d(x, 2))
+        return self.fc2(self.activation(self.fc1(F.max_pool2d(self.conv5(x), 2).mean((2, 3)))))
+
+
+class SmallCnn(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(2, 5, 3, padding=2, bias=False)
+        self.bn1 = nn.BatchNorm2d(5)
+        self.fc1 = nn.Linear(5, 4)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fc1(F.adaptive_max_pool2d(F.relu(self.bn1(self.conv1(x))), 1).flatten(1))

@@ -1,10 +1,11 @@
 """Ten consecutive steps of torch.optim.SGD, with every evaluation and the final weights."""
 
 import math
+from functools import partial
 
 import torch
 from draws import Random, device_uniform
-from networks import Cnn5, Mlp, Resnet18
+from networks import Cnn5, EveryLayer, Mlp, Resnet18, SmallCnn
 from samples import rounded, sample
 from torch import nn
 from torch.nn import functional as F
@@ -44,8 +45,8 @@ def augmented(x, step, places, crop):
 
 
 class Dropout:
-    def __init__(self, rate):
-        self.rate, self.step, self.stream = rate, None, 0
+    def __init__(self, rate, masks):
+        self.rate, self.masks, self.step, self.stream = rate, masks, None, 0
 
     def __call__(self, x):
         if self.step is None:
@@ -61,7 +62,7 @@ def optimiser_for(groups, kind, rate, rates=None, beta1=0.9, beta2=0.999, epsilo
     return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[kind](groups, rate, (beta1, beta2), epsilon, **more)
 
 
-def train(data, keys, model, groups, penalty=None, update=None, dropout=None):
+def train(data, keys, model, groups, penalty=None, update=None, dropout=None, training_loss=None):
     """`keys` are those of ddpipe's `train`; `groups` say the same to PyTorch's optimiser."""
     initialise(model)
     splits = {name: split(data, name) for name in ("train", "test")}
@@ -89,10 +90,11 @@ def train(data, keys, model, groups, penalty=None, update=None, dropout=None):
         if "augment" in keys:
             x = augmented(x, step, places, keys["augment"]["crop"])
         if dropout:
-            # ddpipe numbers the four masks from the output back.
-            dropout.step, dropout.stream = step, 4
+            # ddpipe numbers the masks from the output back.
+            dropout.step, dropout.stream = step, dropout.masks
         optimiser.zero_grad()
-        (loss(model.train()(normalise(x)), y) + (penalty(normalise(x)) if penalty else 0)).backward()
+        fit = (training_loss or loss)(model.train()(normalise(x)), y)
+        (fit + (penalty(normalise(x)) if penalty else 0)).backward()
         optimiser.step()
         schedule.step()
         if dropout:
@@ -147,7 +149,7 @@ def cnn5():
 
 def cnn5_dropout():
     data = {"shape": [1, 8, 8], "train": 30, "test": 9, "outputs": 4, "images": True}
-    dropout = Dropout(0.25)
+    dropout = Dropout(0.25, masks=4)
     model = Cnn5(1, 3, 4, dropout)
     keys = {
         "model": node("cnn5", width=3),
@@ -207,6 +209,86 @@ def adamw():
     return train(data, keys | {"schedule": {"kind": "inverse_sqrt", "steps": 2}}, model, model.parameters())
 
 
+def layer(kind, **keys):
+    return {"kind": kind, **keys}
+
+
+def layers():
+    data = {"shape": [2, 21, 25], "train": 29, "test": 9, "outputs": 3, "images": True}
+    dropout = Dropout(0.3, masks=1)
+    model = EveryLayer(dropout)
+    widening = [layer("conv", channels=6, stride=2), layer("sigmoid")]
+    listed = [
+        layer("conv", channels=4, kernel=5, padding=0, name="stem"),
+        layer("average_pool"),
+        layer("residual", layers=[layer("conv", channels=4, bias=False), layer("batch_norm"), layer("tanh")]),
+        layer("residual", layers=widening, shortcut=[layer("average_pool"), layer("conv", channels=6, kernel=1)]),
+        layer("conv", channels=5, kernel=2),
+        layer("max_pool"),
+        layer("global_average_pool"),
+        layer("linear", outputs=7),
+        layer("relu"),
+        layer("dropout", rate=0.3),
+        layer("linear"),
+    ]
+    keys = {"model": node("layers", layers=listed), "batch_size": 12, "optimiser": sgd(0.2, momentum=0.5)}
+    return train(data, keys, model, model.parameters(), dropout=dropout)
+
+
+def regularised(regulariser, optimiser=None, groups=nn.Module.parameters, penalty=None, **more):
+    """Trains a small network with batch norm. `groups` and `penalty` are functions of that."""
+    data = {"shape": [2, 5, 6], "train": 27, "test": 8, "outputs": 4, "images": True}
+    model = SmallCnn()
+    listed = [
+        layer("conv", channels=5, padding=2, bias=False),
+        layer("batch_norm"),
+        layer("relu"),
+        layer("global_max_pool"),
+        layer("flatten"),
+        layer("linear"),
+    ]
+    keys = {
+        "model": node("layers", layers=listed),
+        "regularisers": [regulariser],
+        "batch_size": 10,
+        "optimiser": optimiser or sgd(0.05, momentum=0.9),
+        "schedule": {"kind": "inverse_sqrt", "steps": 3},
+    }
+    return train(data, keys, model, groups(model), penalty and (lambda _: penalty(model)), **more)
+
+
+def decaying(strength, *names):
+    return lambda model: [
+        {"params": parameter, "weight_decay": strength * (name in names)}
+        for name, parameter in model.named_parameters()
+    ]
+
+
+def l1():
+    def penalty(model):
+        return 0.03 * sum(weights.abs().sum() for weights in (model.conv1.weight, model.bn1.weight, model.fc1.weight))
+
+    return regularised(node("l1", strength=0.03, exempt=["biases"]), penalty=penalty)
+
+
+def l2_with_exemptions():
+    l2 = node("l2", strength=0.3, exempt=["batch_norm"])
+    return regularised(l2, groups=decaying(0.3, "conv1.weight", "fc1.weight", "fc1.bias"))
+
+
+def decoupled_decay():
+    """PyTorch's AdamW, against ddpipe's Adam with the regulariser."""
+    decay = node("decoupled_decay", strength=3, exempt=["biases", "batch_norm"])
+    case = regularised(decay, {"kind": "adamw", "rate": 0.02}, decaying(3, "conv1.weight", "fc1.weight"))
+    case["keys"]["optimiser"]["kind"] = "adam"
+    return case
+
+
+def label_smoothing():
+    smoothed = partial(F.cross_entropy, label_smoothing=0.3)
+    return regularised(node("label_smoothing", strength=0.3), training_loss=smoothed)
+
+
 def every_effect():
     """The PyTorch side of the tests' `every_effect` regulariser."""
     data = {"shape": [6], "train": 23, "test": 5, "outputs": 3}
@@ -250,4 +332,6 @@ def jacobian():
 
 
 def cases():
-    return {case.__name__: case() for case in (cnn5, cnn5_dropout, resnet18, per_layer, adam, adamw, every_effect)}
+    basic = cnn5, cnn5_dropout, resnet18, per_layer, adam, adamw, every_effect
+    chosen = layers, l1, l2_with_exemptions, decoupled_decay, label_smoothing
+    return {case.__name__: case() for case in basic + chosen}

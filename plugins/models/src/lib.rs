@@ -1,13 +1,19 @@
 //! Network architectures, initialised as PyTorch's layers are.
 
 mod cnn5;
+mod layers;
 mod mlp;
 mod resnet18;
 mod weights;
 
 use ddpipe_plugin::prelude::*;
 
-ddpipe_plugin::bundled_plugin!(model cnn5::Cnn5, model mlp::Mlp, model resnet18::Resnet18);
+ddpipe_plugin::bundled_plugin!(
+    model cnn5::Cnn5,
+    model mlp::Mlp,
+    model resnet18::Resnet18,
+    model layers::Layers,
+);
 
 /// The height and width of a network's input.
 fn image_size(network: &Network, model: &str) -> Result<[usize; 2]> {

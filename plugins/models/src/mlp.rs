@@ -42,7 +42,7 @@ enum Distribution {
     Normal,
 }
 
-fn yes() -> bool {
+pub fn yes() -> bool {
     true
 }
 

@@ -1,4 +1,3 @@
-use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 
 /// PyTorch's dropout, after each of the model's activation functions.
@@ -19,11 +18,7 @@ impl Regulariser for Dropout {
         if activations.is_empty() {
             return Err(Error::input("the model has no activation function for dropout to follow"));
         }
-        let (rate, scale) = (Tensor::from(self.rate), Tensor::from(1.0 / (1.0 - self.rate)));
-        network.insert_after(&activations, |x| {
-            let dropped = Tensor::from(Op::Uniform(x.shape().clone())).less(&rate);
-            dropped.select(0.0, x * &scale).if_training(x)
-        });
+        network.insert_after(&activations, |x| x.dropout(self.rate));
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! value of its shape for each example. A shape error doesn't panic. It spoils whatever is
 //! computed from it, and is reported when the network is handed over.
 
+mod dropout;
 mod network;
 mod op;
 mod tensor;
