@@ -119,7 +119,8 @@ impl Node for BiasVariance {
         let is_sound = (total - bias).is_finite() || host.checking();
         let result = |value: f64| vec![if is_sound { value } else { f64::NAN }];
         let state = if is_sound { status::OK } else { status::DIVERGED };
-        Ok(Table { about: self.table.about.clone(), ..Table::default() }
+        let about = [&self.table.about[..], &[format!("{runs} runs")]].concat();
+        Ok(Table { about, ..Table::default() }
             .with("loss", result(total))
             .with("bias", result(bias))
             .with("variance", result(total - bias))

@@ -54,11 +54,13 @@ impl Report {
             false => format!("{UNSURE} from {points}"),
             true => {
                 let claim = match (verdict == UNSURE, self.descents) {
-                    (false, _) => verdict,
-                    (true, 0) => format!("{UNSURE} whether there is any descent"),
-                    (true, _) => format!("one descent, but {UNSURE} whether there is a second,"),
+                    (false, _) => format!("{verdict} in {y} along {x}"),
+                    (true, 0) => format!("{UNSURE} whether {y} descends along {x}"),
+                    (true, _) => {
+                        format!("{UNSURE} whether {y} descends twice along {x}; it does once")
+                    }
                 };
-                format!("{claim} in {y} along {x} ({seeds}, {points}, significance {significance})")
+                format!("{claim} ({seeds}, {points}, significance {significance})")
             }
         }];
         if self.tested {
