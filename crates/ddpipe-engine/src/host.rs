@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use blake3::Hash;
 use ddpipe_plugin::message::{Reply, Request};
-use ddpipe_plugin::value::Function;
+use ddpipe_plugin::value::{Function, Kind};
 use ddpipe_plugin::{Blob, Cause, Error, Host, Result};
 use serde_json::Value as Json;
 
 use crate::console::Progress;
 use crate::plugins::{NodeType, Registry};
-use crate::store::{Arrays, Store};
+use crate::store::{Arrays, Store, digest};
+
+const RECENT_NETWORKS: usize = 64;
 
 pub struct Runtime<'a> {
     registry: &'a Registry,
@@ -20,11 +23,20 @@ pub struct Runtime<'a> {
     pub store: Option<&'a Store>,
     pub arrays: Arrays<'a>,
     tasks: Mutex<HashMap<String, Progress>>,
+    /// What models and regularisers have lately returned, since most points of a sweep ask the same.
+    networks: Mutex<HashMap<Hash, Arc<Json>>>,
 }
 
 impl<'a> Runtime<'a> {
     pub fn new(registry: &'a Registry, data_folder: &'a Path, store: Option<&'a Store>) -> Self {
-        Self { registry, data_folder, store, arrays: Arrays::new(store), tasks: Mutex::default() }
+        Self {
+            registry,
+            data_folder,
+            store,
+            arrays: Arrays::new(store),
+            tasks: Mutex::default(),
+            networks: Mutex::default(),
+        }
     }
 
     pub fn call(&self, kind: &NodeType, keys: Json, argument: Json) -> Reply {
@@ -34,6 +46,22 @@ impl<'a> Runtime<'a> {
         let (checking, data_folder) = (self.checking(), self.data_folder.to_owned());
         let request = Request { kind: kind.name.clone(), keys, argument, checking, data_folder };
         library.call(&request, self).map_err(|error| credit(kind, error))
+    }
+
+    fn network(&self, kind: &NodeType, keys: &Json, argument: Json) -> Reply {
+        let name = digest(&(&kind.name, keys, &argument));
+        let known = self.networks.lock().unwrap().get(&name).cloned();
+        if let Some(network) = known {
+            return Ok((*network).clone());
+        }
+        let network = self.call(kind, keys.clone(), argument)?;
+        let copy = Arc::new(network.clone());
+        let mut networks = self.networks.lock().unwrap();
+        if networks.len() >= RECENT_NETWORKS {
+            networks.clear();
+        }
+        networks.insert(name, copy);
+        Ok(network)
     }
 }
 
@@ -65,7 +93,11 @@ impl Host for Runtime<'_> {
     }
 
     fn apply(&self, function: &Function, argument: Json) -> Reply {
-        let reply = self.call(self.registry.get(&function.kind)?, function.keys.clone(), argument);
+        let kind = self.registry.get(&function.kind)?;
+        let reply = match kind.output {
+            Kind::Stopper => self.call(kind, function.keys.clone(), argument),
+            _ => self.network(kind, &function.keys, argument),
+        };
         reply.map_err(|error| Error {
             node: error.node.or_else(|| Some(function.node.clone())),
             ..error

@@ -1,5 +1,6 @@
 //! What can be done with a pipeline.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use ddpipe_plugin::Error;
@@ -15,7 +16,7 @@ use crate::problem::Result;
 use crate::report::Cost;
 use crate::schedule::{Devices, Interrupt, Scheduler, Shard, Trainer, Work};
 use crate::slurm::Resources;
-use crate::store::{Store, ensure_writable};
+use crate::store::{Shelf, Store, digest, ensure_writable};
 use crate::{outputs, report};
 
 /// Where a pipeline runs.
@@ -64,33 +65,34 @@ impl Pipeline {
         folder
     }
 
-    /// Evaluates the whole graph in outline, which finds every error that can be found without work.
-    /// Returns the plan, and how many distinct trainings it was seen to need.
-    fn rehearse(&self) -> Result<(Plan<'_>, usize)> {
+    fn plan(&self) -> Result<Plan<'_>> {
         let plan = Plan::new(&self.document, &self.registry)?;
+        plan.unread
+            .iter()
+            .for_each(|name| warn(format!("no node reads `{name}`, so it has no effect")));
+        Ok(plan)
+    }
+
+    /// Evaluates the whole graph in outline, which finds every error that can be found without work.
+    fn rehearse<T>(&self, plan: &Plan, finish: impl FnOnce(&mut Scheduler) -> T) -> Result<T> {
         let runtime = Runtime::new(&self.registry, &self.data_folder, None);
-        let mut rehearsal = Scheduler::new(&plan, &runtime, Work::All, false);
+        let mut rehearsal = Scheduler::new(plan, &runtime, Work::All, false);
         rehearsal.run(None)?;
-        let fates = rehearsal
-            .fates()
-            .into_iter()
-            .filter(|(task, _)| plan.instances[task.instance].kind.library.is_none());
-        let trainings: std::collections::HashSet<_> =
-            fates.map(|(task, _)| rehearsal.describe(&task)).collect();
-        Ok((plan, trainings.len()))
+        Ok(finish(&mut rehearsal))
     }
 
     /// Returns a summary of what would run.
     pub fn check(&self) -> Result<String> {
-        let (plan, trainings) = self.rehearse()?;
-        warn_of_unread(&plan);
-        let nodes: std::collections::HashSet<_> =
-            plan.instances.iter().map(|instance| instance.name).collect();
+        let plan = self.plan()?;
+        let tally = self.rehearse(&plan, |rehearsal| {
+            report::tally(rehearsal, |kind| kind.library.is_none()).into_values().flatten().sum()
+        })?;
+        let nodes: HashSet<_> = plan.instances.iter().map(|instance| instance.name).collect();
         Ok(format!(
             "{} is valid: {}, {}",
             self.request.file.display(),
             count(nodes.len(), "node"),
-            count(trainings, "training")
+            count(tally, "training")
         ))
     }
 
@@ -102,8 +104,18 @@ impl Pipeline {
         out: Option<&Path>,
         finish: impl Fn(&mut Scheduler, &Trainer) -> Result<T>,
     ) -> Result<T> {
-        let (plan, _) = self.rehearse()?;
-        warn_of_unread(&plan);
+        let plan = self.plan()?;
+        // A rehearsal would be half the cost of rerunning a finished pipeline, so the store notes those that passed.
+        let builds: Vec<_> = plan.instances.iter().map(|instance| &instance.kind.build).collect();
+        let rehearsal = digest(&(
+            self.document.root.to_json(),
+            builds,
+            Vec::from_iter(self.request.texts.values()),
+        ));
+        let rehearsed = machine.store.has(Shelf::Results, &rehearsal);
+        if !rehearsed {
+            self.rehearse(&plan, |_| ())?;
+        }
         out.map(ensure_writable).transpose()?;
         machine.store.ensure_writable()?;
         let runtime = Runtime::new(&self.registry, &self.data_folder, Some(&machine.store));
@@ -118,6 +130,10 @@ impl Pipeline {
             // the next attempt computes it again.
             match runtime.arrays.lost() {
                 lost if result.is_err() && lost > losses => losses = lost,
+                _ if result.is_ok() && work == Work::All && !rehearsed => {
+                    machine.store.write(Shelf::Results, &rehearsal, &[])?;
+                    return result;
+                }
                 _ => return result,
             }
         }
@@ -212,12 +228,6 @@ impl Pipeline {
             "axes": scheduler.plan.sweep().map(|(name, values)| (name, Json::from_iter(values.iter().map(|value| value.to_json())))).collect::<Json>(),
         })
     }
-}
-
-fn warn_of_unread(plan: &Plan) {
-    plan.unread
-        .iter()
-        .for_each(|name| warn(format!("no node reads `{name}`, so it has no effect")));
 }
 
 fn ending(machine: &Machine) -> Ending {

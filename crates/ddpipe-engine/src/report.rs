@@ -5,6 +5,7 @@ use ddpipe_train::Estimate;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::console::{bytes, columns, count, duration, say};
+use crate::plugins::NodeType;
 use crate::schedule::{Fate, Scheduler};
 
 /// How many diverged trainings are named.
@@ -45,16 +46,17 @@ pub fn notes(scheduler: &mut Scheduler) {
     lines.iter().for_each(say);
 }
 
-/// For each node, how many of its points are stored, could run now, and wait for others.
-pub fn tally<'a>(scheduler: &mut Scheduler<'a>) -> IndexMap<&'a str, [usize; 3]> {
+/// For each `wanted` node, how many of its points are stored, could run now, and wait for others.
+pub fn tally<'a>(
+    scheduler: &mut Scheduler<'a>,
+    wanted: fn(&NodeType) -> bool,
+) -> IndexMap<&'a str, [usize; 3]> {
     let instances = &scheduler.plan.instances;
-    let shown = instances
-        .iter()
-        .filter(|node| matches!(node.kind.output, Kind::Table | Kind::Snapshots | Kind::Figure));
+    let shown = instances.iter().filter(|node| wanted(node.kind));
     let mut tally: IndexMap<_, _> = shown.map(|node| (node.name, [0; 3])).collect();
     let mut seen = IndexSet::new();
     for (task, fate) in scheduler.fates() {
-        if !seen.insert(scheduler.describe(&task)) {
+        if !wanted(instances[task.instance].kind) || !seen.insert(scheduler.describe(&task)) {
             continue;
         }
         let column = match fate {
@@ -67,9 +69,14 @@ pub fn tally<'a>(scheduler: &mut Scheduler<'a>) -> IndexMap<&'a str, [usize; 3]>
     tally
 }
 
+/// Whether a node's results are kept from run to run.
+pub fn is_stored(kind: &NodeType) -> bool {
+    matches!(kind.output, Kind::Table | Kind::Snapshots | Kind::Figure)
+}
+
 pub fn survey(scheduler: &mut Scheduler) {
     let mut rows = vec![["node", "stored", "to run", "waiting on those"].map(str::to_owned)];
-    for (node, [stored, ready, blocked]) in tally(scheduler) {
+    for (node, [stored, ready, blocked]) in tally(scheduler, is_stored) {
         rows.push([node.to_owned(), stored.to_string(), ready.to_string(), blocked.to_string()]);
     }
     say(columns(&rows));

@@ -13,8 +13,8 @@ use crate::document::{Document, Item, Request};
 use crate::pipeline::{Machine, Pipeline};
 use crate::problem::{Result, as_input, cannot};
 use crate::report;
-use crate::schedule::{Work, digest};
-use crate::store::write_atomically;
+use crate::schedule::Work;
+use crate::store::{digest, write_atomically};
 
 /// The keys of `[slurm]` that are options of sbatch, for every job and for the shards alone.
 const PLACEMENT: [&str; 3] = ["account", "partition", "qos"];
@@ -134,7 +134,7 @@ impl Pipeline {
                 let left: Vec<_> =
                     scheduler.unfinished.iter().map(|left| (&left.key, left.done)).collect();
                 let (trainings, missing) = (left.len(), digest(&left).to_string());
-                let others: usize = report::tally(scheduler)
+                let others: usize = report::tally(scheduler, report::is_stored)
                     .values()
                     .map(|[_, ready, blocked]| ready + blocked)
                     .sum();

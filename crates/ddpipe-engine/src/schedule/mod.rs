@@ -20,8 +20,8 @@ use ddpipe_plugin::value::{Function, Kind};
 use ddpipe_plugin::{Error, Host};
 use indexmap::IndexMap;
 pub use journal::Interrupt;
-use output::{Argument, feed};
-pub use output::{Content, Output, digest};
+use output::Argument;
+pub use output::{Content, Output};
 use serde_json::Value as Json;
 pub use stack::{Part, stack};
 pub use trainings::{Devices, Shard, Trainer, Unfinished};
@@ -33,6 +33,7 @@ use crate::plan::expression::{Halt, all};
 use crate::plan::{InstanceId, Plan, VariableId};
 use crate::problem::{Problem, Result, Span};
 use crate::schema::Role;
+use crate::store::{digest, feed};
 
 /// Which of the missing work a run does.
 #[derive(Clone, Copy, PartialEq)]

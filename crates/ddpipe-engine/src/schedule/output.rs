@@ -7,8 +7,10 @@ use blake3::{Hash, Hasher};
 use ddpipe_plugin::value::{Cells, Data, Figure, Kind, Snapshots, Table};
 use ddpipe_plugin::{Error, Result};
 use ddpipe_train::{Extra, Outcome};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value as Json, to_value};
+
+use crate::store::feed;
 
 pub struct Output {
     pub content: Content,
@@ -78,17 +80,6 @@ impl Content {
         }
         hasher.finalize()
     }
-}
-
-/// Adds a value to a hash, so that it can't run into the next.
-pub fn feed(hasher: &mut Hasher, value: &impl Serialize) {
-    hasher.update(&serde_json::to_vec(value).expect("its maps have text as keys")).update(b"\n");
-}
-
-pub fn digest(value: &impl Serialize) -> Hash {
-    let mut hasher = Hasher::new();
-    feed(&mut hasher, value);
-    hasher.finalize()
 }
 
 impl Output {

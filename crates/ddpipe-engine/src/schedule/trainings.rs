@@ -12,10 +12,10 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use super::journal::{Checkpoints, Interrupt, Session};
-use super::{Call, Output, Scheduler, Task, Work, digest};
+use super::{Call, Output, Scheduler, Task, Work};
 use crate::console::{count, say};
 use crate::problem::Result;
-use crate::store::Store;
+use crate::store::{Store, digest};
 
 /// Where trainings run. Neither method is called for a pipeline that has none.
 pub trait Devices {

@@ -6,6 +6,7 @@
 mod arrays;
 mod entry;
 mod files;
+mod hashing;
 mod trainings;
 mod upkeep;
 
@@ -19,6 +20,7 @@ use blake3::Hash;
 use ddpipe_plugin::Result;
 pub use entry::write_atomically;
 pub use files::hash_file;
+pub use hashing::{digest, feed};
 pub use upkeep::Usage;
 
 use crate::console::warn;
