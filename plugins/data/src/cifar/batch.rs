@@ -2,7 +2,7 @@
 
 use serde_pickle::{DeOptions, HashableValue, Value};
 
-use super::{IMAGE_SHAPE, Variant};
+use super::{IMAGE_SHAPE, Variant, nesting};
 
 const IMAGE_BYTES: usize = IMAGE_SHAPE[0] * IMAGE_SHAPE[1] * IMAGE_SHAPE[2];
 
@@ -57,6 +57,9 @@ fn records(mut contents: Vec<u8>, variant: &Variant) -> Result<Images, String> {
 
 /// Nothing in the pickle is called: a NumPy array comes out as the tuple of its state.
 fn pickle(contents: &[u8], variant: &Variant) -> Result<Images, String> {
+    if !nesting::is_plain(contents) {
+        return Err("is cut short or isn't a pickle of plain data".to_owned());
+    }
     let options = DeOptions::new().replace_unresolved_globals().keep_restore_state();
     let value = serde_pickle::value_from_slice(contents, options)
         .map_err(|error| format!("is cut short or isn't a pickle ({error})"))?;

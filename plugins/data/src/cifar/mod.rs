@@ -1,6 +1,7 @@
 //! CIFAR-10 and CIFAR-100 (A. Krizhevsky, "Learning Multiple Layers of Features from Tiny Images", 2009).
 
 mod batch;
+mod nesting;
 mod source;
 
 use std::path::PathBuf;

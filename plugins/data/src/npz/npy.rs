@@ -31,8 +31,7 @@ impl Axis {
 impl<R: Read> Npy<R> {
     /// `length` is that of the whole stream.
     pub fn open(mut contents: R, length: u64) -> Result<Self, String> {
-        let header = NpyHeader::from_reader(&mut contents)
-            .map_err(|error| format!("is damaged ({error})"))?;
+        let header = read_header(&mut contents)?;
         let plain = match header.dtype() {
             DType::Plain(plain) => Some((plain.type_char(), plain.size_field())),
             _ => None,
@@ -50,9 +49,7 @@ impl<R: Read> Npy<R> {
         };
         match header.shape().iter().fold(width, |bytes, &size| bytes.saturating_mul(size)) {
             0 => Err(format!("is empty: its shape is {:?}", header.shape())),
-            bytes if bytes > MAX_BYTES => {
-                Err(format!("is larger than the limit of {MAX_BYTES} bytes"))
-            }
+            bytes if bytes > MAX_BYTES => Err(too_large()),
             bytes if bytes > length => Err("is cut short".to_owned()),
             _ => Ok(Self { header, contents, kind, width }),
         }
@@ -109,6 +106,38 @@ impl<R: Read> Npy<R> {
             _ => store!(|x: f64| x),
         }
     }
+}
+
+fn too_large() -> String {
+    format!("is larger than the limit of {MAX_BYTES} bytes")
+}
+
+/// Screens the header first, since npyz takes exponential time over nested brackets, and
+/// overflows on a huge shape.
+fn read_header(contents: &mut impl Read) -> Result<NpyHeader, String> {
+    let damaged = || "has a damaged header".to_owned();
+    // The signature, the version and the low bytes of the text's length. Later versions add two more.
+    let mut bytes = vec![0; 10];
+    contents.read_exact(&mut bytes).map_err(|_| damaged())?;
+    let start = if bytes[6] == 1 { 10 } else { 12 };
+    bytes.resize(start + usize::from(u16::from_le_bytes([bytes[8], bytes[9]])), 0);
+    contents.read_exact(&mut bytes[10..]).map_err(|_| damaged())?;
+    if bytes[10..start].iter().any(|&byte| byte != 0) {
+        return Err(damaged());
+    }
+    let text = str::from_utf8(&bytes[start..]).map_err(|_| damaged())?;
+    if text.matches(['{', '[', '(']).ne(["{", "("]) {
+        return Err("has a damaged header, or a dtype with fields".to_owned());
+    }
+    let sizes = text.split(['(', ')']).nth(1).unwrap_or_default().split(',');
+    let mut sizes = sizes.map(str::trim).filter(|size| !size.is_empty());
+    let elements = sizes.try_fold(1u64, |product, size| {
+        Some(product.saturating_mul(size.parse::<u64>().ok()?.max(1)))
+    });
+    if elements.ok_or_else(damaged)? > MAX_BYTES {
+        return Err(too_large());
+    }
+    NpyHeader::from_reader(&bytes[..]).map_err(|_| damaged())
 }
 
 pub fn shape(axes: &[Axis]) -> Vec<usize> {

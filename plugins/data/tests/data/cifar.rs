@@ -165,6 +165,11 @@ fn a_bad_archive_is_reported_with_its_name_and_the_cause() {
         (altered("other", vec![0]), "no data_batch_4.bin"),
         (altered("data_batch_4.bin", vec![0; 3000]), "whole records"),
         (altered("data_batch_4.bin", records(&[10])), "label 10"),
+        (altered("data_batch_4", [&b"N"[..], &[0x85; 500_000], b"."].concat()), "plain data"),
+        (
+            altered("data_batch_4", [&b"]"[..], &b"q\0h\0\x86".repeat(25), b"."].concat()),
+            "plain data",
+        ),
         (altered("data_batch_4", pickle(&[1])[..2000].to_vec()), "cut short"),
         (altered("data_batch_4", b"\x80\x02}(U\x06labelscos\ngetcwd\n)Ru.".to_vec()), "`data`"),
     ];

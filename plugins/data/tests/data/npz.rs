@@ -108,6 +108,8 @@ fn a_bad_file_is_reported_with_the_array_and_the_cause() {
         (with_x(floats("0, 2", &[])), "empty"),
         (with_x(floats("2, 1", &[1.0])), "length"),
         (with_x(floats("1000000, 1000000", &[])), "limit"),
+        (with_x(floats("0, 4294967296, 4294967296, 4294967296", &[])), "limit"),
+        (with_x(floats(&"{".repeat(60), &[])), "damaged header"),
         (with_x(npy("|O", "2", &[])), "dtype"),
         (with_x(npy("|u1", "2, 5, 5, 3", &[0; 150])), "set `layout`"),
         (with_y(labels(&[0, -1])), "label -1 in row 1"),
