@@ -22,6 +22,8 @@ from workloads import RATE, WORKLOADS
 sys.path.append(str(Path(__file__).parents[1] / "reference"))
 from networks import Cnn5, Mlp, Resnet18
 
+STREAMS = 8
+
 work, folder = WORKLOADS[sys.argv[1]][sys.argv[2]], Path(sys.argv[3])
 device = "cuda" if sys.argv[1] == "gpu" else "cpu"
 loss_of = F.mse_loss if work.model == "mlp" else F.cross_entropy
@@ -121,13 +123,13 @@ def warm_up(trainer, x, y, then=lambda name: None):
         torch._foreach_copy_(trainer.state, start)
 
 
-def capture(trainer, x, y):
-    """Turns a trainer's methods into CUDA graphs, replayed on a stream of its own."""
-    stream, x, y = torch.cuda.Stream(), x.clone(), y.clone()
+def capture(trainer, x, y, stream, pool):
+    """Turns a trainer's methods into CUDA graphs. Those that share a stream can share memory."""
+    x, y = x.clone(), y.clone()
 
     def record(name):
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
+        with torch.cuda.graph(graph, pool, stream):
             getattr(trainer, name)(x, y)
 
         def replay(new_x, new_y):
@@ -185,11 +187,12 @@ def serve(form, part, parts, threads):
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         warm_up(trainers[0], *splits[0][0])
-    for trainer in trainers:
+    lanes = [(torch.cuda.Stream(), torch.cuda.graph_pool_handle()) for _ in range(STREAMS) if "graphs" in form]
+    for place, trainer in enumerate(trainers):
         if "compiled" in form:
             trainer.forward = torch.compile(trainer.model)
         if "graphs" in form:
-            capture(trainer, *splits[0][0])
+            capture(trainer, *splits[0][0], *lanes[place % STREAMS])
 
     report(loss=one_round(trainers, splits, "graphs" in form))
     for _ in sys.stdin:

@@ -16,6 +16,8 @@ HERE = Path(__file__).parent
 CORES = len(os.sched_getaffinity(0))
 # Rounding parts the two sides' weights a little more at every step.
 LOSS_TOLERANCE = 0.01
+# ddpipe is timed from outside, by a difference, so it runs this many times the rounds to keep that steady.
+LONGER = 4
 
 PIPELINE = """format = 1
 sweep.lambda = {strengths}
@@ -110,20 +112,22 @@ def compare(arguments, name, folder):
     run_ddpipe(arguments, work, folder, 1)
     for _ in range(arguments.repeats):
         short = min(short, run_ddpipe(arguments, work, folder, 1)[0])
-        seconds, kilobytes, loss = run_ddpipe(arguments, work, folder, 1 + work.rounds)
+        seconds, kilobytes, loss = run_ddpipe(arguments, work, folder, 1 + LONGER * work.rounds)
         long = min(long, seconds)
         for peer in peers:
             peer.time()
+
+    own = (long - short) / LONGER
 
     def row(form, seconds, kilobytes, its_loss):
         speed = work.examples_per_round * work.rounds / seconds
         print(
             f"{name:18} {form:36} {speed:10.0f} {speed * flops / 1e9:8.0f} {kilobytes / 1e3:7.0f} "
-            f"{its_loss:8.5f} {seconds / (long - short):6.2f}",
+            f"{its_loss:8.5f} {seconds / own:6.2f}",
             flush=True,
         )
 
-    row(f"ddpipe ({max(0, short - (long - short) / work.rounds):.2f} s to start)", long - short, kilobytes, loss)
+    row(f"ddpipe ({max(0, short - own / work.rounds):.2f} s to start)", own, kilobytes, loss)
     for peer, its_loss in zip(peers, losses, strict=True):
         row(f"PyTorch {peer.form}", peer.seconds, peer.kilobytes, its_loss)
         for process in peer.processes:

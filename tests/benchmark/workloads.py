@@ -51,10 +51,10 @@ CPU = {
 }
 
 GPU = {
-    "cnn5-8": Workload("cnn5", 8, CIFAR, 128, 40, 8, 32, 4),
-    "cnn5-16": Workload("cnn5", 16, CIFAR, 128, 40, 8, 32, 2),
-    "cnn5-64": Workload("cnn5", 64, CIFAR, 128, 40, 8, 8, 2),
-    "resnet18-64": Workload("resnet18", 64, CIFAR, 128, 40, 8, 4, 2),
+    "cnn5-8": Workload("cnn5", 8, CIFAR, 128, 25, 5, 32, 1),
+    "cnn5-16": Workload("cnn5", 16, CIFAR, 128, 25, 5, 32, 1),
+    "cnn5-64": Workload("cnn5", 64, CIFAR, 128, 25, 5, 8, 1),
+    "resnet18-64": Workload("resnet18", 64, CIFAR, 128, 25, 5, 4, 1),
 }
 
 WORKLOADS = {"cpu": CPU, "gpu": GPU}

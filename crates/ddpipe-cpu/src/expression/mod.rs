@@ -11,7 +11,7 @@ use machine::{CHUNK, Machine};
 use rayon::prelude::*;
 use runs::each_run;
 
-use crate::lanes::{LANES, Lanes, Scratch, floats, floats_mut, grain};
+use crate::lanes::{LANES, Lanes, Scratch, floats, floats_mut, grain, occupied, splat};
 
 /// The vectors of an unbatched result that one task computes.
 const SEGMENT: usize = 64 * CHUNK;
@@ -48,7 +48,8 @@ pub fn run<S: Simd>(
                 .enumerate()
                 .with_min_len(grain(vectors * expression.code.len()));
             blocks.for_each_init(machine, |machine, (block, totals)| {
-                reduce_block(simd, machine, reduce, block, totals)
+                floats_mut(totals).fill(identity(reduce.reduction));
+                reduce_block(simd, machine, reduce, block, totals);
             });
         }
         Some(reduce) => {
@@ -88,11 +89,14 @@ fn combine(reduction: Reduction, totals: &mut [f32], values: &[f32]) {
 }
 
 #[inline(always)]
-fn fold(reduction: Reduction, total: &mut f32, values: &[f32]) {
-    values.chunks(1).for_each(|value| combine(reduction, std::slice::from_mut(total), value));
+fn fold<S: Simd>(simd: S, reduction: Reduction, lanes: &Lanes) -> f32 {
+    match reduction {
+        Reduction::Sum => lanes.load(simd).reduce_sum(),
+        Reduction::Max => lanes.load(simd).reduce_max(),
+    }
 }
 
-/// Reduces within each example of a block.
+/// Reduces within each example of a block, into `totals`.
 #[simd]
 fn reduce_block<S: Simd>(
     simd: S,
@@ -102,16 +106,16 @@ fn reduce_block<S: Simd>(
     totals: &mut [Lanes],
 ) {
     let shape = &machine.expression.shape;
-    floats_mut(totals).fill(identity(reduce.reduction));
     for first in (0..shape.elements()).step_by(CHUNK) {
         let values = machine.evaluate(simd, block, first, CHUNK.min(shape.elements() - first), &[]);
         for run in each_run(&shape.dims, &reduce.into, first, values.len()) {
-            for (along, value) in values[run.span].iter().enumerate() {
-                combine(
-                    reduce.reduction,
-                    &mut totals[run.position + along * run.stride].0,
-                    &value.0,
-                );
+            let (totals, values) = (&mut totals[run.position..], &values[run.span]);
+            if run.stride == 1 {
+                combine(reduce.reduction, floats_mut(totals), floats(values));
+            } else {
+                let mut total = totals[0];
+                values.iter().for_each(|value| combine(reduce.reduction, &mut total.0, &value.0));
+                totals[0] = total;
             }
         }
     }
@@ -125,21 +129,21 @@ fn reduce_batch<S: Simd>(
     examples: usize,
     totals: &mut [f32],
 ) {
-    let (mut by_lane, mut of_block) = (Scratch::new(totals.len()), Scratch::new(totals.len()));
-    floats_mut(&mut by_lane).fill(identity(reduce.reduction));
-    for block in 0..examples.div_ceil(LANES) {
-        reduce_block(simd, machine, reduce, block, &mut of_block);
-        match examples - block * LANES {
-            LANES.. => combine(reduce.reduction, floats_mut(&mut by_lane), floats(&of_block)),
-            lanes => by_lane.iter_mut().zip(&*of_block).for_each(|(total, part)| {
-                combine(reduce.reduction, &mut total.0[..lanes], &part.0)
-            }),
-        }
+    let mut by_lane = Scratch::new(totals.len());
+    let nothing = identity(reduce.reduction);
+    floats_mut(&mut by_lane).fill(nothing);
+    // The last block goes first, so that what its spare lanes gave can be taken back.
+    let last = examples.div_ceil(LANES) - 1;
+    reduce_block(simd, machine, reduce, last, &mut by_lane);
+    for lanes in by_lane.iter_mut() {
+        lanes.store(occupied(simd, last, examples).select(lanes.load(simd), splat(simd, nothing)));
     }
-    totals
-        .iter_mut()
-        .zip(&*by_lane)
-        .for_each(|(total, lanes)| fold(reduce.reduction, total, &lanes.0));
+    for block in 0..last {
+        reduce_block(simd, machine, reduce, block, &mut by_lane);
+    }
+    for (total, lanes) in totals.iter_mut().zip(&*by_lane) {
+        *total = fold(simd, reduce.reduction, lanes);
+    }
 }
 
 #[simd]
@@ -153,11 +157,15 @@ fn reduce_single<S: Simd>(simd: S, machine: &mut Machine, reduce: &Reduce, total
             if run.stride == 1 {
                 combine(reduce.reduction, &mut totals[run.position..], values);
             } else {
-                let mut partial = [identity(reduce.reduction); LANES];
+                let mut partial = Lanes([identity(reduce.reduction); LANES]);
                 values
                     .chunks(LANES)
-                    .for_each(|values| combine(reduce.reduction, &mut partial, values));
-                fold(reduce.reduction, &mut totals[run.position], &partial);
+                    .for_each(|values| combine(reduce.reduction, &mut partial.0, values));
+                combine(
+                    reduce.reduction,
+                    &mut totals[run.position..],
+                    &[fold(simd, reduce.reduction, &partial)],
+                );
             }
         }
     }
