@@ -4,6 +4,7 @@ mod categories;
 mod layout;
 mod numbers;
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
@@ -67,7 +68,10 @@ impl TextColumn {
 /// What is left of a name or label without its case, spacing, final stop and choice of characters.
 fn gist(text: &str) -> String {
     let plain = text.nfkc().collect::<String>().to_lowercase();
-    plain.trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ")
+    let unseen =
+        |c: char| c.is_whitespace() || c.is_control() || c == '\u{200b}' || c == '\u{feff}';
+    let words: Vec<&str> = plain.split(unseen).filter(|word| !word.is_empty()).collect();
+    words.join(" ").trim_end_matches('.').to_owned()
 }
 
 /// Whether a cell is one of the usual ways to write that a value is missing.
@@ -80,30 +84,31 @@ impl Sheet<'_> {
         self.lines.len()
     }
 
-    /// The place of the column of this name, or else of the only one whose name is much the same.
-    pub fn find(&self, name: &str) -> Result<usize> {
-        let names = || self.columns.iter().map(|column| &column.name);
-        if let Some(place) = names().position(|other| other == name) {
-            return Ok(place);
+    /// For each name, the place of its column, or else of the only one whose name is much the same.
+    pub fn find(&self, names: &[String]) -> Result<Vec<usize>> {
+        let known = || self.columns.iter().map(|column| &column.name);
+        let exact: HashMap<&String, usize> = known().zip(0..).collect();
+        let mut alike = HashMap::new();
+        for (place, name) in known().enumerate() {
+            alike.entry(gist(name)).and_modify(|only| *only = None).or_insert(Some(place));
         }
-        let wanted = gist(name);
-        let mut alike = names().enumerate().filter(|(_, other)| gist(other) == wanted);
-        match (alike.next(), alike.next()) {
-            (Some((place, _)), None) => Ok(place),
-            _ => Err(layout::unknown(&self.files[0].0, name, names())),
-        }
+        let find = |name: &String| {
+            let found = exact.get(name).copied().or_else(|| *alike.get(&gist(name))?);
+            found.ok_or_else(|| layout::unknown(&self.files[0].0, name, known()))
+        };
+        names.iter().map(find).collect()
     }
 
     /// The places of the columns that `key` names.
     pub fn find_all(&self, names: &[String], key: &str) -> Result<Vec<usize>> {
-        names.iter().map(|name| self.find(name).map_err(|error| error.at(key))).collect()
+        self.find(names).map_err(|error| error.at(key))
     }
 
     /// Adds the rows of `other` to the columns at `places`. The rest must not be read again.
     pub fn append(&mut self, other: Self, places: &[usize]) -> Result<()> {
-        for &place in places {
-            let more = &other.columns[other.find(&self.columns[place].name)?];
-            more.cells().for_each(|cell| self.columns[place].push(cell));
+        let names: Vec<_> = places.iter().map(|&place| self.columns[place].name.clone()).collect();
+        for (&place, more) in places.iter().zip(other.find(&names)?) {
+            other.columns[more].cells().for_each(|cell| self.columns[place].push(cell));
         }
         self.files.push((other.files[0].0.clone(), self.rows()));
         self.lines.extend(other.lines);

@@ -73,14 +73,20 @@ impl Sheet<'_> {
                     [Some(_), None] => Decimal::Point,
                     [None, Some(_)] => Decimal::Comma,
                     // Between commas, nobody means a thousand by 1.000.
-                    [Some(_), Some(_)] if self.delimiter == b',' && !cell.contains(',') => continue,
+                    [Some(_), Some(_)] if self.delimiter == b',' && !cell.contains(',') => {
+                        Decimal::Point
+                    }
                     [Some(point), Some(comma)] => {
                         ambiguous = ambiguous.or(Some((column, row, point, comma)));
                         continue;
                     }
                     [None, None] => continue,
                 };
-                let reason = format!("since {} ({})", self.quote(column, row), self.place(row));
+                let reason = format!(
+                    "since {} in row {}; correct one, or set `decimal`",
+                    self.quote(column, row),
+                    self.line(row)
+                );
                 return Ok(Notation { decimal, reason });
             }
         }

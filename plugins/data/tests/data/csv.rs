@@ -78,6 +78,8 @@ fn what_is_unclear_is_refused_with_its_row_and_cause() {
         ("a,y\n1,p\n2", "row 3: the header has 2 columns, but this row has 1"),
         ("a,y\n1,p\n2,\"q\n3,p\n4,q", "row 3: a quote is never closed"),
         ("a,y\n1,oak\n2,Oak.", "row 3: `y` is `Oak.`, but in row 2 `y` is `oak`"),
+        ("a,y\n1,oak\n2,oak\0", "row 3: `y` is `oak\\u{0}`, but in row 2"),
+        ("a,y\n1.234,p\n\"64,32\",q", "row 3: `a` is `64,32`, but the decimal mark is `.`"),
         ("1,p\na,y\n2,q\n3,p", "row 1: this looks like data"),
         (",a,y\n0,1,p\n1,2,q", "no name"),
         ("a,a,y\n1,2,p", "two columns are named `a`"),
