@@ -1,0 +1,135 @@
+"""Runs the same ridge and random-feature simulations in ddpipe and in NumPy: `solvers.py [DDPIPE]`.
+
+Both sides draw their data, share work along the sweep, and use every core. ddpipe's time is the
+whole command's; NumPy's leaves out its start.
+"""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import numpy as np
+
+SEEDS, REPEATS = 8, 3
+LAMBDAS = np.geomspace(1e-3, 1, 50)
+DIM, SAMPLES, SCALES = 300, 1000, [9, 1, 0.1, 0.1, 0.1]
+# The two sides draw different data.
+RISK_TOLERANCE = 0.1
+
+RIDGE = """sweep.lambda = {lambdas}
+nodes.fit = {{ use = "ridge_fit", data = "data", lambda = "$lambda" }}
+[nodes.data]
+use = "gaussian_linear"
+train_size = {n}
+deviations = {{ linear = [1, 1], points = {d} }}
+noise = 1
+seed = "$seed"
+"""
+
+FEATURES = """sweep.ratio = {ratios}
+[nodes.fit]
+use = "mrf_simulation"
+dim = {dim}
+samples_over_dim = {samples_over_dim}
+features_over_samples = "$ratio"
+lambdas = {lambdas}
+noise = 0.1
+blocks = [
+  {{ activation = "relu", input_scale = 9 }},
+  {{ activation = "relu" }},
+  {{ activation = "relu", input_scale = 0.1, share = 3 }},
+]
+seed = "$seed"
+"""
+
+
+def shifted_solutions(gram, b, shifts):
+    if len(shifts) == 1:
+        return np.linalg.solve(gram + shifts[0] * np.eye(len(b)), b)[:, None]
+    values, vectors = np.linalg.eigh(gram)
+    return vectors @ ((vectors.T @ b)[:, None] / (values[:, None] + shifts))
+
+
+def ridge(n, d, seed):
+    random = np.random.default_rng(seed)
+    truth, x = random.standard_normal(d), random.standard_normal((n + 1000, d))
+    y = x @ truth + random.standard_normal(len(x))
+    if n >= d:
+        fitted = shifted_solutions(x[:n].T @ x[:n], x[:n].T @ y[:n], n * LAMBDAS)
+    else:
+        fitted = x[:n].T @ shifted_solutions(x[:n] @ x[:n].T, y[:n], n * LAMBDAS)
+    squares = (x @ fitted - y[:, None]) ** 2
+    return ((fitted - truth[:, None]) ** 2).sum(0), squares[:n].mean(0), squares[n:].mean(0)
+
+
+def features(ratios, lambdas, seed):
+    random = np.random.default_rng(seed)
+
+    def directions(count):
+        points = random.standard_normal((count, DIM))
+        return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+    x, weights = directions(SAMPLES) * DIM**0.5, directions(round(ratios[-1] * SAMPLES))
+    y = x[:, 0] + 0.1 * random.standard_normal(SAMPLES)
+    # With the blocks interleaved, each smaller model is a prefix of the largest.
+    scales = np.resize(SCALES, len(weights))
+    z = np.maximum(x @ weights.T, 0) * scales
+    fits, gram, summed = [], np.zeros((SAMPLES, SAMPLES)), 0
+    for count in (round(ratio * SAMPLES) for ratio in ratios):
+        used = z[:, :count]
+        if count <= SAMPLES:
+            fitted = shifted_solutions(used.T @ used, used.T @ y, DIM * lambdas)
+        else:
+            gram += used[:, summed:] @ used[:, summed:].T
+            fitted, summed = used.T @ shifted_solutions(gram, y, DIM * lambdas), count
+        fits.append(np.pad(fitted, ((0, len(weights) - count), (0, 0))))
+    scaled, cosines = np.hstack(fits) * scales[:, None], np.clip(weights @ weights.T, -1, 1)
+    kernel = np.sqrt(1 - cosines**2) + (np.pi - np.arccos(cosines)) * cosines
+    return (1 - weights[:, 0] @ scaled + (scaled * (kernel @ scaled)).sum(0) / (2 * np.pi),)
+
+
+def cases():
+    for n, d in (2000, 1000), (500, 3000), (20000, 200):
+        yield f"ridge {n}×{d}, 50 λ", RIDGE.format(lambdas=LAMBDAS.tolist(), n=n, d=d), partial(ridge, n, d)
+    sizes = [round(0.3 * i, 1) for i in range(1, 21)]
+    for name, ratios, lambdas in ("20 sizes", sizes, LAMBDAS[:1]), ("50 λ", [3], LAMBDAS), ("1 fit", [3], LAMBDAS[:1]):
+        pipeline = FEATURES.format(ratios=ratios, lambdas=lambdas.tolist(), dim=DIM, samples_over_dim=SAMPLES / DIM)
+        yield f"random features, {name}", pipeline, partial(features, ratios, lambdas)
+
+
+def run_ddpipe(executable, pipeline):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "p.toml").write_text(f"format = 1\nsweep.seed = {list(range(SEEDS))}\n{pipeline}")
+        environment = os.environ | {"DDPIPE_CACHE": f"{folder}/store"}
+        started = time.perf_counter()
+        subprocess.run([executable, "run", "p.toml"], cwd=folder, env=environment, check=True, capture_output=True)
+        seconds = time.perf_counter() - started
+        with Path(folder, "out/p/fit.csv").open() as table:
+            return seconds, np.mean([float(row["excess_risk"]) for row in csv.DictReader(table)])
+
+
+def main():
+    executable = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[2] / "target/release/ddpipe").resolve()
+    print(f"{'simulation':28} {'ddpipe s':>8} {'NumPy s':>8} {'ratio':>6}   mean excess risks")
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for name, pipeline, simulate in cases():
+            own = peer = float("inf")
+            for _ in range(REPEATS):
+                seconds, own_risk = run_ddpipe(executable, pipeline)
+                started = time.perf_counter()
+                peer_risk = np.mean([result[0] for result in pool.map(simulate, range(SEEDS))])
+                own, peer = min(own, seconds), min(peer, time.perf_counter() - started)
+            print(f"{name:28} {own:8.2f} {peer:8.2f} {peer / own:6.2f}   {own_risk:.4g} {peer_risk:.4g}", flush=True)
+            if abs(own_risk - peer_risk) > RISK_TOLERANCE * peer_risk:
+                sys.exit("the risks disagree")
+
+
+if __name__ == "__main__":
+    main()
