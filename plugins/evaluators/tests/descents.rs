@@ -130,6 +130,17 @@ fn turns_are_placed_and_put_in_words() {
 }
 
 #[test]
+fn named_points_stop_at_the_first_change_that_fails() {
+    let table = noisy(&double(0.2), 20, Noise::Gaussian, 0);
+    for (points, expected) in [
+        ([1, 3, 6, 10], "2 descents: minimum 3, peak 6, lowest 10"),
+        ([1, 2, 3, 10], "1 descent: lowest 10"),
+    ] {
+        assert_eq!(summary(&find(table.clone(), json!({ "points": points })).unwrap()), expected);
+    }
+}
+
+#[test]
 fn seeds_are_compared_with_themselves() {
     let random = Random::new(0, "pairs");
     let table = sweep(10, 10, |point, seed| {

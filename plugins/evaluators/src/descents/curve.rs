@@ -97,7 +97,7 @@ impl Curve {
         let legs = (0..self.means.len() - 1).take_while(holds).count();
         let turn = |point: usize| match sign(point - 1) < 0.0 {
             true if point < legs => Some((point, Turn::Minimum)),
-            true => Some((point, Turn::Lowest)),
+            true => Some((self.extreme(point..self.means.len(), -1.0), Turn::Lowest)),
             false => (point < legs).then_some((point, Turn::Peak)),
         };
         let turns =
@@ -148,5 +148,21 @@ impl Curve {
     fn extreme(&self, points: std::ops::Range<usize>, sign: f64) -> usize {
         let first = points.start;
         crate::summary::lowest(points, |&point| -sign * self.means[point]).unwrap_or(first)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn critical_values_hold_far_into_the_tail() {
+        for seeds in [3, 4, 5, 20, 200, 100_000] {
+            let t = StudentsT::new(0.0, 1.0, seeds as f64 - 1.0).unwrap();
+            for chance in [0.25, 0.05, 1e-3, 1e-6, 1e-10, 1e-15] {
+                let critical = Curve::new(vec![vec![0.0; seeds]]).critical(chance);
+                assert!((t.sf(critical) / chance - 1.0).abs() < 1e-3, "{seeds} seeds, {chance}");
+            }
+        }
     }
 }
