@@ -70,7 +70,7 @@ pub fn tally<'a>(
 }
 
 /// Whether a node's results are kept from run to run.
-pub fn is_stored(kind: &NodeType) -> bool {
+fn is_stored(kind: &NodeType) -> bool {
     matches!(kind.output, Kind::Table | Kind::Snapshots | Kind::Figure)
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ddpipe_plugin::Error;
+use ddpipe_plugin::value::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::console::{count, say};
@@ -134,10 +135,12 @@ impl Pipeline {
                 let left: Vec<_> =
                     scheduler.unfinished.iter().map(|left| (&left.key, left.done)).collect();
                 let (trainings, missing) = (left.len(), digest(&left).to_string());
-                let others: usize = report::tally(scheduler, report::is_stored)
-                    .values()
-                    .map(|[_, ready, blocked]| ready + blocked)
-                    .sum();
+                let others: usize = report::tally(scheduler, |kind| {
+                    matches!(kind.output, Kind::Table | Kind::Snapshots)
+                })
+                .values()
+                .map(|[_, ready, blocked]| ready + blocked)
+                .sum();
                 Ok((trainings, others, missing))
             })?;
         let jobs = if trainings == 0 && previous.is_none() { others } else { trainings };

@@ -103,6 +103,16 @@ impl Item {
             }
     }
 
+    /// How many values it is made of, itself included.
+    pub fn size(&self) -> usize {
+        1 + match &self.value {
+            Value::List(items) => items.iter().map(Self::size).sum(),
+            Value::Table(entries) => entries.values().map(Self::size).sum(),
+            Value::Text(text) => text.len() / 64,
+            _ => 0,
+        }
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
     }

@@ -1,4 +1,4 @@
-//! Builds a plan: finds what runs, and makes an instance of each node for each scope it is read in.
+//! Makes an instance of a node for each scope that it is read in.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use ddpipe_plugin::value::Kind;
 use indexmap::IndexMap;
 
 use super::keys::Reading;
-use super::{Instance, InstanceId, Label, Meaning, Needs, Plan, ScopeId, Variable, VariableId};
+use super::{Instance, InstanceId, Needs, ScopeId, Variable, VariableId};
 use crate::document::{Document, Item, Value};
 use crate::limits;
 use crate::plugins::{NodeType, Registry};
@@ -34,50 +34,8 @@ pub struct Binder<'a> {
     pub variables_read: HashSet<VariableId>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(document: &'a Document, registry: &'a Registry) -> Result<Self> {
-        // Binding each node alone shows what it reads. It may fail there and still make sense
-        // under its readers' `at`, or not be needed, so only what runs reports its errors.
-        let mut survey = Binder::new(document, registry)?;
-        let mut failures = Vec::new();
-        for (name, node) in survey.nodes.clone() {
-            failures.extend(
-                survey.instance(name, FILE_SCOPE, &node.key).err().map(|problem| (name, problem)),
-            );
-        }
-        let mut roots: Vec<_> =
-            survey.nodes.iter().filter(|(name, _)| !survey.nodes_read.contains(*name)).collect();
-        if roots.iter().any(|(_, node)| document.owns(node)) {
-            roots.retain(|(_, node)| document.owns(node));
-        }
-
-        let mut binder = Binder::new(document, registry)?;
-        let roots =
-            roots.into_iter().map(|(name, node)| binder.instance(name, FILE_SCOPE, &node.key));
-        let roots = roots.collect::<Result<Vec<_>>>()?;
-        // A cycle has no root to reach it from.
-        let reached: HashSet<_> = binder.instances.iter().map(|instance| instance.name).collect();
-        let stranded = |name| {
-            !reached.contains(name) && (roots.is_empty() || document.owns(survey.nodes[name]))
-        };
-        if let Some((_, problem)) = failures.into_iter().find(|(name, _)| stranded(*name)) {
-            return Err(problem);
-        }
-        binder.check_size()?;
-        binder.label()?;
-        binder.mark_feeders();
-        let unread = binder
-            .originals
-            .keys()
-            .enumerate()
-            .filter(|(id, _)| !survey.variables_read.contains(id));
-        let unread = unread.map(|(_, name)| name.to_string()).collect();
-        Ok(Self { instances: binder.instances, variables: binder.variables, roots, unread })
-    }
-}
-
 impl<'a> Binder<'a> {
-    fn new(document: &'a Document, registry: &'a Registry) -> Result<Self> {
+    pub fn new(document: &'a Document, registry: &'a Registry) -> Result<Self> {
         let section = |name| document.section(name).map(|(name, item)| (name.as_str(), item));
         let mut binder = Self {
             registry,
@@ -102,8 +60,7 @@ impl<'a> Binder<'a> {
         self.budget = left.unwrap_or(0);
         left.map(drop).ok_or_else(|| {
             span.error(format!(
-                "written out, this pipeline's variables and `at` pass the limit of {} values",
-                limits::EXPANSION
+                "with its variables, `at` and inherited keys written out, this pipeline passes the limit on size"
             ))
         })
     }
@@ -169,7 +126,7 @@ impl<'a> Binder<'a> {
         self.registry.get(node.get("use")?.as_text()?).ok()
     }
 
-    fn instance(&mut self, name: &'a str, scope: ScopeId, span: &Span) -> Result<InstanceId> {
+    pub fn instance(&mut self, name: &'a str, scope: ScopeId, span: &Span) -> Result<InstanceId> {
         if let Some(&id) = self.known.get(&(name, scope)) {
             return Ok(id);
         }
@@ -223,78 +180,5 @@ impl<'a> Binder<'a> {
         let mut ordered: Vec<_> = variables.iter().copied().collect();
         ordered.sort_by_key(|&id| self.variables[id].original);
         ordered
-    }
-
-    fn check_size(&self) -> Result<()> {
-        let mut total = 0usize;
-        for instance in &self.instances {
-            let sizes = instance.axes.iter().map(|&axis| match &self.variables[axis].meaning {
-                Meaning::Axis(values) => values.len(),
-                _ => 1,
-            });
-            let points = sizes.fold(1, usize::saturating_mul);
-            total = total.saturating_add(points);
-            if points > limits::POINTS || total > limits::ALL_POINTS {
-                return Err(self.nodes[instance.name].key.error(format!(
-                    "the sweep gives `{}` {points} points; the limit is {} for a node, and {} for all nodes",
-                    instance.name,
-                    limits::POINTS,
-                    limits::ALL_POINTS
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    /// Labels each instance with its axes, and with whatever `at` rebinds in any instance of its node.
-    fn label(&mut self) -> Result<()> {
-        let mut rebound: HashMap<&str, BTreeSet<VariableId>> = HashMap::new();
-        for instance in &self.instances {
-            let in_scope = |id: &&VariableId| {
-                self.scopes[instance.scope][self.variables[**id].original] == **id
-            };
-            let changed = instance
-                .needs
-                .variables
-                .iter()
-                .filter(in_scope)
-                .filter(|&&id| id >= self.originals.len());
-            rebound
-                .entry(instance.name)
-                .or_default()
-                .extend(changed.map(|&id| self.variables[id].original));
-        }
-        for id in 0..self.instances.len() {
-            let Instance { name, scope, ref needs, .. } = self.instances[id];
-            let (needs, span) = (needs.clone(), &self.nodes[name].key);
-            let candidates = rebound[name].iter().map(|&original| self.scopes[scope][original]);
-            let mut shown: BTreeSet<_> =
-                candidates.filter(|id| needs.variables.contains(id)).collect();
-            // With `at = { a = "${a / 2}" }`, this node is labelled with the half.
-            let names: HashSet<_> = shown.iter().map(|&id| self.variables[id].original).collect();
-            shown.extend(
-                needs.axes.iter().filter(|&&id| !names.contains(&self.variables[id].original)),
-            );
-            for variable in self.in_file_order(&shown) {
-                let mut own = Needs::default();
-                let value = self.variable(variable, scope, span, &mut own)?;
-                if own.axes.is_subset(&needs.axes) {
-                    let name = self.variables[variable].name.clone();
-                    self.instances[id].labels.push(Label { name, value, key: true });
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn mark_feeders(&mut self) {
-        for id in (0..self.instances.len()).rev() {
-            let instance = &self.instances[id];
-            if instance.feeds_training || instance.kind.library.is_none() {
-                for input in instance.needs.instances.clone() {
-                    self.instances[input].feeds_training = true;
-                }
-            }
-        }
     }
 }

@@ -1,11 +1,17 @@
 //! Passes keys down, as from a plot to its panels and on to their layers.
 
-use crate::document::{Entries, Value};
+use crate::document::{Entries, Item, Value};
+use crate::problem::Result;
 use crate::schema::{Fields, Role};
 
 /// Gives the tables in `entries`' inheriting lists the keys that they don't state. Ports that
 /// were passed down leave `entries`, so that they are read only there.
-pub fn pass_down(entries: &mut Entries, fields: &Fields) {
+/// `allow` is told how many values are about to be copied.
+pub fn pass_down(
+    entries: &mut Entries,
+    fields: &Fields,
+    mut allow: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
     let heirs = fields.named.iter().filter(|(_, schema)| schema.inherits);
     let mut heirs: Vec<_> =
         heirs.filter_map(|(key, schema)| Some((key, schema.element_fields()?))).collect();
@@ -21,6 +27,7 @@ pub fn pass_down(entries: &mut Entries, fields: &Fields) {
         if children.is_empty() {
             continue;
         }
+        allow(children.len().saturating_mul(legacy.values().map(Item::size).sum()))?;
         for child in children {
             if let Value::Table(child) = &mut child.value {
                 inherit(child, &legacy, inner.with_role(Role::At));
@@ -28,6 +35,7 @@ pub fn pass_down(entries: &mut Entries, fields: &Fields) {
         }
         entries.retain(|name, _| !(legacy.contains_key(name) && inner.named[name].holds_ports()));
     }
+    Ok(())
 }
 
 fn inherit(child: &mut Entries, legacy: &Entries, at: Option<&str>) {

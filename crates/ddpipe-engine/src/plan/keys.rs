@@ -130,7 +130,7 @@ impl<'a> Binder<'a> {
                 self.spell_out(entry, outer.scope, needs)?;
             }
         }
-        inherit::pass_down(&mut entries, fields);
+        inherit::pass_down(&mut entries, fields, |copies| self.spend(4 * copies, &item.span))?;
 
         let mut own = Reading::new(outer.scope, outer.gathers_all, outer.node);
         let mut keys = IndexMap::new();

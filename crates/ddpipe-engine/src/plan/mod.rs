@@ -3,6 +3,7 @@
 //! `at` gives names other meanings upstream, so one node of the file may have several instances.
 
 mod binder;
+mod build;
 pub mod expression;
 mod inherit;
 mod keys;

@@ -7,7 +7,7 @@ use ddpipe_plugin::value::{Cells, Table};
 
 use super::output::{Argument, Content, Output};
 use super::stack::{Part, matching_rows, stack};
-use super::{Point, Scheduler};
+use super::{Point, Scheduler, index_at};
 use crate::document::{Item, Value, grid};
 use crate::limits;
 use crate::plan::expression::{Context, Halt, all};
@@ -57,7 +57,9 @@ impl<'s, 'a> Cursor<'s, 'a> {
                 }
             }
             Keys::Port(port) => Argument::Input(self.input(port)?),
-            Keys::Switch(_, axis, cases) => self.argument(&cases[self.index(*axis)], lenient)?,
+            Keys::Switch(_, axis, cases) => {
+                self.argument(&cases[index_at(&self.point, *axis)], lenient)?
+            }
             Keys::List(_, items) => {
                 let items = items.iter().map(|item| self.argument(item, lenient)).collect();
                 Argument::List(if lenient { self.available(items)? } else { all(items)? })
@@ -82,10 +84,6 @@ impl<'s, 'a> Cursor<'s, 'a> {
             self.partial = true;
         }
         all(values)
-    }
-
-    fn index(&self, axis: VariableId) -> usize {
-        self.point.iter().rfind(|(other, _)| *other == axis).map_or(0, |&(_, index)| index)
     }
 
     fn values(&mut self, axis: VariableId) -> Result<Arc<[Item]>, Halt> {
@@ -211,7 +209,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
 
 impl Context for Cursor<'_, '_> {
     fn axis(&mut self, axis: VariableId) -> Result<Item, Halt> {
-        Ok(self.values(axis)?[self.index(axis)].clone())
+        Ok(self.values(axis)?[index_at(&self.point, axis)].clone())
     }
 
     fn result(&mut self, instance: InstanceId, name: &str, span: &Span) -> Result<Item, Halt> {

@@ -3,6 +3,7 @@
 //! Each round walks down from the roots and collects the calls whose inputs are ready. Plugins'
 //! calls go first, so that by the time only trainings are left, all that can train together do.
 
+mod account;
 mod calls;
 mod cursor;
 mod journal;
@@ -14,6 +15,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use account::Fate;
 use blake3::{Hash, Hasher};
 use cursor::Cursor;
 use ddpipe_plugin::value::{Function, Kind};
@@ -31,7 +33,7 @@ use crate::host::Runtime;
 use crate::limits;
 use crate::plan::expression::{Halt, all};
 use crate::plan::{InstanceId, Plan, VariableId};
-use crate::problem::{Problem, Result, Span};
+use crate::problem::Result;
 use crate::schema::Role;
 use crate::store::{digest, feed};
 
@@ -58,6 +60,11 @@ pub struct Task {
 
 /// An index for some axes.
 type Point = Vec<(VariableId, usize)>;
+
+/// An axis that is being gathered hides the same axis further out.
+fn index_at(point: &[(VariableId, usize)], axis: VariableId) -> usize {
+    point.iter().rfind(|(other, _)| *other == axis).map_or(0, |&(_, index)| index)
+}
 
 #[derive(Clone, Copy)]
 enum State {
@@ -93,15 +100,6 @@ pub struct Scheduler<'a> {
     late_axes: HashMap<VariableId, (Arc<[Item]>, bool)>,
     files: HashMap<PathBuf, Hash>,
     pub unfinished: Vec<Unfinished>,
-}
-
-/// What became of a task.
-pub enum Fate {
-    Done(Arc<Output>),
-    /// It could run now, but this run left it.
-    Left,
-    /// It needs something that this run left.
-    Blocked,
 }
 
 impl<'a> Scheduler<'a> {
@@ -150,9 +148,7 @@ impl<'a> Scheduler<'a> {
         instance: InstanceId,
         point: &[(VariableId, usize)],
     ) -> Result<Arc<Output>, Halt> {
-        let index = |axis: &VariableId| {
-            point.iter().rfind(|(other, _)| other == axis).map_or(0, |&(_, index)| index)
-        };
+        let index = |&axis: &VariableId| index_at(point, axis);
         let task = Task {
             instance,
             indices: self.plan.instances[instance].axes.iter().map(index).collect(),
@@ -268,52 +264,6 @@ impl<'a> Scheduler<'a> {
             }
         }
         Ok(name)
-    }
-
-    /// Every task that was asked for.
-    pub fn fates(&self) -> Vec<(Task, Fate)> {
-        let fate = |state: &State| match state {
-            State::Called(name) => {
-                self.results.get(name).cloned().flatten().map_or(Fate::Left, Fate::Done)
-            }
-            _ => Fate::Blocked,
-        };
-        self.tasks.iter().map(|(task, state)| (task.clone(), fate(state))).collect()
-    }
-
-    /// The values that say which point of its node a task is.
-    pub fn labels(&mut self, task: &Task) -> Vec<(&'a str, Item)> {
-        let (labels, point) = (&self.plan.instances[task.instance].labels, self.point(task));
-        let mut cursor = Cursor::new(self, &point);
-        labels
-            .iter()
-            .filter_map(|label| {
-                Some((label.name.as_str(), label.value.evaluate(&mut cursor).ok()?))
-            })
-            .collect()
-    }
-
-    /// Such as "`train` at lambda = 0.1, seed = 2".
-    pub fn describe(&mut self, task: &Task) -> String {
-        let labels: Vec<_> = self
-            .labels(task)
-            .iter()
-            .map(|(name, item)| format!("{name} = {}", item.label()))
-            .collect();
-        let at = if labels.is_empty() { "" } else { " at " };
-        format!("`{}`{at}{}", self.plan.instances[task.instance].name, labels.join(", "))
-    }
-
-    /// Traces an error from a plugin or a training to its line.
-    fn blame(&mut self, task: &Task, error: Error) -> Problem {
-        self.locate(task, &error).blame(error).during(|| format!("in node {}", self.describe(task)))
-    }
-
-    fn locate(&self, task: &Task, error: &Error) -> Span {
-        let instances = &self.plan.instances[..=task.instance];
-        let culprit = instances.iter().rfind(|other| Some(other.name) == error.node.as_deref());
-        let path: Vec<_> = error.key.iter().flat_map(|key| key.split('.')).collect();
-        culprit.unwrap_or(&instances[task.instance]).keys.locate(&path)
     }
 
     fn checking(&self) -> bool {

@@ -238,11 +238,10 @@ impl Scheduler<'_> {
         let lengths: Vec<_> = jobs.iter().zip(trainings).map(length).collect();
         let resumed = lengths.iter().filter(|(done, _)| *done > 0).count();
         let devices: Vec<_> = backends.iter().map(|backend| backend.name()).collect();
-        let earlier = if resumed + stored > 0 {
-            format!(" ({resumed} resumed, and {stored} more already stored)")
-        } else {
-            String::new()
-        };
+        let earlier = [(resumed, "resumed"), (stored, "more already stored")]
+            .into_iter()
+            .filter(|(number, _)| *number > 0);
+        let earlier: String = earlier.map(|(number, what)| format!("; {number} {what}")).collect();
         say(format!(
             "training {} on {}{earlier}",
             count(jobs.len(), "network"),

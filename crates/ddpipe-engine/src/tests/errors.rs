@@ -117,6 +117,13 @@ fn what_passes_a_limit_is_refused() {
             "limit",
         ),
         (lines(500, &|i| format!("nodes.n{i} = {{ use = 'pass', table = 'n{}' }}", i + 1)), "deep"),
+        (
+            format!(
+                "nodes.s = {{ use = 'sheet', panels = [{0}], layers = [{0}] }}",
+                "{},".repeat(20_000)
+            ),
+            "limit",
+        ),
         (lines(1001, &|i| format!("vars.v{i} = 1")), "1000 names"),
     ] {
         refuses(&Bench::new(), &format!("{START}{text}"), "p.toml", why);
