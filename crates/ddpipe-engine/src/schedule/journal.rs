@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use ddpipe_plugin::Result;
 use ddpipe_plugin::value::Table;
-use ddpipe_train::{Checkpoint, Journal};
+use ddpipe_train::{Checkpoint, Journal, Training};
 
 use crate::console::Progress;
 use crate::store::Store;
@@ -74,27 +74,34 @@ pub struct Session<'a> {
     checkpoints: &'a Checkpoints<'a>,
     interrupt: &'a Interrupt,
     progress: Progress,
-    steps: Vec<AtomicU64>,
-    all_steps: AtomicU64,
+    /// Each training's steps so far, and the effort of one.
+    steps: Vec<(AtomicU64, u64)>,
+    spent: AtomicU64,
 }
 
 impl<'a> Session<'a> {
-    /// Takes how many steps each training has taken, and its length.
+    /// `done` is how many steps each training has taken.
     pub fn new(
         checkpoints: &'a Checkpoints,
         interrupt: &'a Interrupt,
-        lengths: &[(u64, u64)],
+        trainings: &[Training],
+        done: &[u64],
     ) -> Self {
-        let sum =
-            |part: fn(&(u64, u64)) -> u64| lengths.iter().map(part).fold(0, u64::saturating_add);
-        let (done, total) = (sum(|length| length.0), sum(|length| length.1));
-        let steps = lengths.iter().map(|&(done, _)| done.into()).collect();
+        // In thousands, so that no real sweep's total overflows.
+        let efforts: Vec<u64> =
+            trainings.iter().map(|training| training.effort().div_ceil(1000)).collect();
+        let sum = |steps: &dyn Fn(usize) -> u64| {
+            efforts.iter().enumerate().fold(0u64, |sum, (index, effort)| {
+                sum.saturating_add(effort.saturating_mul(steps(index)))
+            })
+        };
+        let (spent, total) = (sum(&|index| done[index]), sum(&|index| trainings[index].steps()));
         Self {
             checkpoints,
             interrupt,
-            progress: Progress::new("training", done, total),
-            steps,
-            all_steps: done.into(),
+            progress: Progress::new("training", spent, total),
+            steps: done.iter().map(|&done| done.into()).zip(efforts).collect(),
+            spent: spent.into(),
         }
     }
 }
@@ -117,8 +124,9 @@ impl Journal for Session<'_> {
     }
 
     fn advanced(&self, training: usize, step: u64) {
-        let gained = step.saturating_sub(self.steps[training].fetch_max(step, SeqCst));
-        self.progress.reach(self.all_steps.fetch_add(gained, SeqCst).saturating_add(gained));
+        let (taken, effort) = &self.steps[training];
+        let gained = step.saturating_sub(taken.fetch_max(step, SeqCst)).saturating_mul(*effort);
+        self.progress.reach(self.spent.fetch_add(gained, SeqCst).saturating_add(gained));
     }
 
     fn interrupted(&self) -> bool {

@@ -232,11 +232,11 @@ impl Scheduler<'_> {
         trainer: &Trainer,
     ) -> Result<(), Error> {
         backends.iter().try_for_each(|backend| check_fit(*backend, trainings))?;
-        let length = |(job, training): (&Job, &Training)| {
-            (trainer.checkpoints.step(&job.key).min(training.steps()), training.steps())
+        let stored_steps = |(job, training): (&Job, &Training)| {
+            trainer.checkpoints.step(&job.key).min(training.steps())
         };
-        let lengths: Vec<_> = jobs.iter().zip(trainings).map(length).collect();
-        let resumed = lengths.iter().filter(|(done, _)| *done > 0).count();
+        let done: Vec<u64> = jobs.iter().zip(trainings).map(stored_steps).collect();
+        let resumed = done.iter().filter(|&&done| done > 0).count();
         let devices: Vec<_> = backends.iter().map(|backend| backend.name()).collect();
         let earlier = [(resumed, "resumed"), (stored, "more already stored")]
             .into_iter()
@@ -248,7 +248,7 @@ impl Scheduler<'_> {
             devices.join(" and ")
         ));
 
-        let session = Session::new(&trainer.checkpoints, trainer.interrupt, &lengths);
+        let session = Session::new(&trainer.checkpoints, trainer.interrupt, trainings, &done);
         let outcomes = trainer
             .interrupt
             .defer_during(|| train(backends, trainings, self.runtime, &session))?;
