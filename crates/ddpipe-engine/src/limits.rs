@@ -11,5 +11,7 @@ pub const DEPTH: usize = 64;
 pub const POINTS: usize = 100_000;
 /// The points of all nodes together.
 pub const ALL_POINTS: usize = 1_000_000;
+/// How often one point of a node may ask for more input.
+pub const SEARCH_ROUNDS: usize = 1000;
 /// Roughly, the values in a pipeline once every variable and `at` is written out.
 pub const EXPANSION: usize = 2_000_000;

@@ -18,6 +18,9 @@ use crate::problem::cannot;
 use crate::schedule::{Content, Fate, Output, Part, Scheduler, stack};
 use crate::store::write_atomically;
 
+/// File systems allow 255 for a whole name.
+const STEM_BYTES: usize = 200;
+
 type Labels<'a> = Vec<(&'a str, Item)>;
 
 /// All that one node computed.
@@ -83,21 +86,47 @@ pub fn write(folder: &Path, scheduler: &mut Scheduler, mut record: Json) -> Resu
         save(format!("{name}.csv"), &|file| write_csv(file, &table))?;
     }
     for (name, node) in of_kind(Kind::Figure) {
-        let Content::Json(json) = &node.points[0].1.content else { continue };
-        let figure = Figure::deserialize(json)?;
-        save(format!("{name}.csv"), &|file| write_csv(file, &figure.numbers))?;
-        for (extension, array) in &figure.files {
-            if !extension.chars().all(|c| c.is_ascii_alphanumeric()) {
-                return Err(Error::failure(format!(
-                    "{} gave a figure the extension {extension:?}",
-                    node.kind.origin
-                )));
+        let (mut figures, mut stems) = (Vec::new(), HashSet::new());
+        for (labels, output) in &node.points {
+            let Content::Json(json) = &output.content else { continue };
+            figures.push((labels, Figure::deserialize(json)?));
+        }
+        let parts = figures
+            .iter()
+            .map(|(labels, figure)| Part { labels: labels.to_vec(), table: &figure.numbers });
+        let table = stack(&parts.collect::<Vec<_>>());
+        save(format!("{name}.csv"), &|file| write_csv(file, &table))?;
+        for (labels, figure) in &figures {
+            let stem = file_stem(name, labels, &mut stems);
+            for (extension, array) in &figure.files {
+                if !extension.chars().all(|c| c.is_ascii_alphanumeric()) {
+                    return Err(Error::failure(format!(
+                        "{} gave a figure the extension {extension:?}",
+                        node.kind.origin
+                    )));
+                }
+                let contents = array.bytes(scheduler.runtime)?;
+                save(format!("{stem}.{extension}"), &|file| file.write_all((*contents).as_ref()))?;
             }
-            let contents = array.bytes(scheduler.runtime)?;
-            save(format!("{name}.{extension}"), &|file| file.write_all((*contents).as_ref()))?;
         }
     }
     Ok(written)
+}
+
+/// Such as `weights,lambda=0.1,seed=2`. It gains a number if it would match one of `taken`, even
+/// on a file system that ignores case.
+fn file_stem(node: &str, labels: &Labels, taken: &mut HashSet<String>) -> String {
+    let safe = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_");
+    let mut stem = node.to_owned();
+    stem.extend(
+        labels.iter().map(|(name, item)| format!(",{}={}", safe(name), safe(&item.label()))),
+    );
+    stem.truncate(stem.floor_char_boundary(STEM_BYTES));
+    if !taken.insert(stem.to_lowercase()) {
+        stem = format!("{stem}~{}", taken.len() + 1);
+        taken.insert(stem.to_lowercase());
+    }
+    stem
 }
 
 impl Computed<'_> {

@@ -59,9 +59,7 @@ impl<'a> Binder<'a> {
         let left = self.budget.checked_sub(cost);
         self.budget = left.unwrap_or(0);
         left.map(drop).ok_or_else(|| {
-            span.error(format!(
-                "with its variables, `at` and inherited keys written out, this pipeline passes the limit on size"
-            ))
+            span.error("written out in full, this pipeline passes the limit on size")
         })
     }
 
@@ -167,13 +165,31 @@ impl<'a> Binder<'a> {
                 "two different grids of `{axis}` reach `{name}`; gather one with `over`"
             )));
         }
-        if let (Kind::Figure, Some(axis)) = (kind.output, axes.first().map(axis_name)) {
+        if let (true, Some(axis)) =
+            (kind.gathers_all && kind.output == Kind::Figure, axes.first().map(axis_name))
+        {
             return Err(node.key.error(format!(
                 "`{name}` draws one figure, so its keys can't vary with the axis `{axis}`"
             )));
         }
         let (labels, extras) = Default::default();
-        Ok(Instance { name, kind, keys, axes, labels, extras, feeds_training: false, needs, scope })
+        let searched: Vec<_> = reading.searched.iter().map(|(axis, _)| *axis).collect();
+        let follows_training = self.follows_training(&needs);
+        // A search decides which networks train next, so every shard must follow it.
+        let feeds_training = follows_training && !searched.is_empty();
+        Ok(Instance {
+            name,
+            kind,
+            keys,
+            axes,
+            labels,
+            extras,
+            feeds_training,
+            searched,
+            follows_training,
+            needs,
+            scope,
+        })
     }
 
     pub fn in_file_order(&self, variables: &BTreeSet<VariableId>) -> Vec<VariableId> {

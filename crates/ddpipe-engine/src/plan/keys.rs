@@ -9,7 +9,7 @@ use super::expression::{Expression, Form};
 use super::variables::is_reference;
 use super::{Keys, Meaning, Needs, ScopeId, VariableId, inherit};
 use crate::document::{Entries, Item, Value};
-use crate::problem::Result;
+use crate::problem::{Result, Span};
 use crate::schema::{Role, Schema, Shape};
 
 /// How the ports in one table of keys are read.
@@ -25,6 +25,8 @@ pub struct Reading<'n> {
     pub at: Entries,
     /// What `at` has made of the variables that it names.
     pub rebound: Vec<VariableId>,
+    /// The axes that the node searches, and where it names each.
+    pub searched: Vec<(VariableId, Span)>,
     /// The names that `over` may give, and those in `at` that have had an effect.
     pub gatherable: HashSet<String>,
     pub applied: HashSet<String>,
@@ -33,7 +35,7 @@ pub struct Reading<'n> {
 
 impl<'n> Reading<'n> {
     pub fn new(scope: ScopeId, gathers_all: bool, node: &'n Item) -> Self {
-        let (over, at, rebound, gatherable, applied) = Default::default();
+        let (over, at, rebound, searched, gatherable, applied) = Default::default();
         Self {
             scope,
             upstream: scope,
@@ -42,6 +44,7 @@ impl<'n> Reading<'n> {
             over,
             at,
             rebound,
+            searched,
             gatherable,
             applied,
             ports: 0,
@@ -124,9 +127,11 @@ impl<'a> Binder<'a> {
         let mut entries = item.entries()?.clone();
         self.spend(10 * entries.len(), &item.span)?;
         let role = |role| fields.with_role(role).filter(|key| item.get(key).is_some());
-        let (at, over) = (role(Role::At), role(Role::Over));
+        let (at, over, search) = (role(Role::At), role(Role::Over), role(Role::Search));
         for (key, entry) in &mut entries {
-            if Some(key.as_str()) == at || fields.get(key).is_some_and(|schema| schema.inherits) {
+            if [at, search].contains(&Some(key.as_str()))
+                || fields.get(key).is_some_and(|schema| schema.inherits)
+            {
                 self.spell_out(entry, outer.scope, needs)?;
             }
         }
@@ -145,7 +150,11 @@ impl<'a> Binder<'a> {
             })?;
             own.over = constant.items().to_vec();
         }
-        let reading = if at.or(over).is_some() { &mut own } else { outer };
+        if let Some(key) = search {
+            self.read_search(&entries[key], &mut own)?;
+            outer.searched.clone_from(&own.searched);
+        }
+        let reading = if at.or(over).or(search).is_some() { &mut own } else { outer };
         for (key, entry) in entries.iter().filter(|(key, _)| Some(key.as_str()) != at) {
             if let Some(schema) = fields.get(key) {
                 keys.insert(key.clone(), self.keys(key, entry, schema, reading, needs)?);

@@ -8,6 +8,7 @@ pub mod expression;
 mod inherit;
 mod keys;
 mod ports;
+mod search;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -46,6 +47,9 @@ pub struct Instance<'a> {
     pub extras: BTreeSet<Extra>,
     /// Whether a training needs it.
     pub feeds_training: bool,
+    /// The axes along which it asks for its input.
+    pub searched: Vec<VariableId>,
+    follows_training: bool,
     needs: Needs,
     scope: ScopeId,
 }
@@ -63,6 +67,8 @@ pub enum Meaning {
     Axis(Arc<[Item]>),
     /// An axis whose values come from results.
     LateAxis(Expression),
+    /// An axis whose values a search asks for as it goes.
+    Searched(Span),
     /// An entry of `[vars]`, which follows the variables that it reads wherever they are rebound.
     Default(Item),
     /// One value given by `at`, to be read in the scope around that.
@@ -111,6 +117,8 @@ pub struct Port {
     pub extra: Option<Extra>,
     /// The axes along which tables are stacked.
     pub gathered: Vec<VariableId>,
+    /// Further axes, stacked only at the points that the reader has asked for.
+    pub searched: Vec<VariableId>,
     /// The columns put in front of them.
     pub labels: Vec<Label>,
     pub filters: Vec<Filter>,

@@ -81,10 +81,12 @@ impl Binder<'_> {
         let instance = self.read(name, reading.upstream, &item.span, &mut own)?;
         self.instances[instance].extras.extend(extra);
         reading.ports += 1;
-        let (gathered, labels, filters) = Default::default();
-        let mut port = Port { span: item.span.clone(), instance, extra, gathered, labels, filters };
+        let (gathered, searched, labels, filters) = Default::default();
+        let mut port =
+            Port { span: item.span.clone(), instance, extra, gathered, searched, labels, filters };
         if wanted == Kind::Table {
             self.gather(&mut port, reading, &mut own)?;
+            self.split_searched(&mut port, reading)?;
         }
         needs.add(&own);
         Ok(port)
@@ -166,6 +168,7 @@ impl Binder<'_> {
             let name = &self.variables[id].name;
             reading.gatherable.insert(name.clone());
             let asked = reading.gathers_all
+                || reading.searched.iter().any(|(axis, _)| *axis == id)
                 || reading.over.iter().any(|axis| axis.as_text() == Some(name))
                 || port.filters.iter().any(|filter| filter.column == *name);
             if asked || pinned.contains(&id) && reading.rebound.contains(&id) {

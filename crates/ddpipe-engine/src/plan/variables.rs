@@ -224,7 +224,7 @@ impl Binder<'_> {
         needs.variables.insert(id);
         self.variables_read.insert(original);
         match meaning {
-            Meaning::Axis(_) | Meaning::LateAxis(_) => {
+            Meaning::Axis(_) | Meaning::LateAxis(_) | Meaning::Searched(_) => {
                 needs.axes.insert(id);
                 Expression::new(Form::Axis(id), span)
             }

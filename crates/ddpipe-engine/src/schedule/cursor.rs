@@ -24,6 +24,8 @@ pub struct Cursor<'s, 'a> {
     pub files: Vec<PathBuf>,
     /// Whether anything that was read is incomplete.
     pub partial: bool,
+    /// The points that the node has asked for, if it is a search.
+    pub requested: Vec<Point>,
     results_read: usize,
 }
 
@@ -34,6 +36,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
             point: point.to_vec(),
             files: Vec::new(),
             partial: false,
+            requested: Vec::new(),
             results_read: 0,
         }
     }
@@ -90,7 +93,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         let grid = match &self.scheduler.plan.variables[axis].meaning {
             Meaning::Axis(values) => return Ok(values.clone()),
             Meaning::LateAxis(grid) => grid,
-            Meaning::Default(_) | Meaning::Pinned(..) => unreachable!("only axes have indices"),
+            _ => unreachable!("only axes with a grid have a list of values"),
         };
         if !self.scheduler.late_axes.contains_key(&axis) {
             let mut cursor = Cursor::new(self.scheduler, &[]);
@@ -113,10 +116,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         let mut points = vec![Point::new()];
         for (&axis, values) in axes.iter().zip(all(axes.iter().map(|&axis| self.values(axis)))?) {
             if points.len() * values.len() > limits::POINTS {
-                return Err(values[0]
-                    .span
-                    .error(format!("a node has at most {} points", limits::POINTS))
-                    .into());
+                return Err(too_many_points(&values[0].span));
             }
             let extend = |point: Point| {
                 (0..values.len()).map(move |index| [&point[..], &[(axis, index)]].concat())
@@ -156,7 +156,20 @@ impl<'s, 'a> Cursor<'s, 'a> {
     fn gather(&mut self, port: &Port) -> Result<Table, Halt> {
         let depth = self.point.len();
         let mut pieces = Vec::new();
-        for point in self.points(&port.gathered)? {
+        let mut points = self.points(&port.gathered)?;
+        if !port.searched.is_empty() {
+            if self.requested.is_empty() {
+                return Ok(Table::default());
+            }
+            if self.requested.len().saturating_mul(points.len()) > limits::POINTS {
+                return Err(too_many_points(&port.span));
+            }
+            let at = |asked: &Point| {
+                Vec::from_iter(points.iter().map(|point| [&asked[..], point].concat()))
+            };
+            points = self.requested.iter().flat_map(at).collect();
+        }
+        for point in points {
             self.point.extend(point);
             let output = self.output(port.instance);
             pieces.push(output.and_then(|output| {
@@ -207,8 +220,18 @@ impl<'s, 'a> Cursor<'s, 'a> {
     }
 }
 
+fn too_many_points(span: &Span) -> Halt {
+    span.error(format!("a node has at most {} points", limits::POINTS)).into()
+}
+
 impl Context for Cursor<'_, '_> {
     fn axis(&mut self, axis: VariableId) -> Result<Item, Halt> {
+        if let Meaning::Searched(span) = &self.scheduler.plan.variables[axis].meaning {
+            return Ok(Item::from_number(
+                self.scheduler.searches.value(index_at(&self.point, axis)),
+                span,
+            )?);
+        }
         Ok(self.values(axis)?[index_at(&self.point, axis)].clone())
     }
 

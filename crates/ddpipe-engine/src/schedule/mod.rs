@@ -8,6 +8,7 @@ mod calls;
 mod cursor;
 mod journal;
 mod output;
+mod search;
 mod stack;
 mod trainings;
 
@@ -98,6 +99,7 @@ pub struct Scheduler<'a> {
     trainings: IndexMap<Hash, Call>,
     /// The values of axes that come from results, and whether those were partial.
     late_axes: HashMap<VariableId, (Arc<[Item]>, bool)>,
+    searches: search::Searches,
     files: HashMap<PathBuf, Hash>,
     pub unfinished: Vec<Unfinished>,
 }
@@ -116,6 +118,7 @@ impl<'a> Scheduler<'a> {
             calls,
             trainings,
             late_axes,
+            searches: Default::default(),
             files,
             unfinished,
         }
@@ -161,11 +164,11 @@ impl<'a> Scheduler<'a> {
             Some(state) => state,
             None => {
                 let state = self.start(&task)?;
-                self.tasks.insert(task, state);
+                self.tasks.insert(task.clone(), state);
                 state
             }
         };
-        match state {
+        match self.follow_requests(&task, state)? {
             State::Waiting(_) => Err(Halt::Waiting),
             State::Absent => Err(Halt::Absent),
             State::Called(name) => {
@@ -193,7 +196,9 @@ impl<'a> Scheduler<'a> {
                 .error(format!("all nodes together have at most {} points", limits::ALL_POINTS)));
         }
         let point = self.point(task);
+        let requested = self.searches.points(task);
         let mut cursor = Cursor::new(self, &point);
+        cursor.requested = requested;
         let keys = cursor.argument(&instance.keys, instance.kind.gathers_all);
         let Cursor { files, partial, .. } = cursor;
         match keys {

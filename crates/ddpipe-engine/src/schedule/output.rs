@@ -10,6 +10,7 @@ use ddpipe_train::{Extra, Outcome};
 use serde::Deserialize;
 use serde_json::{Value as Json, to_value};
 
+use super::search::Requested;
 use crate::store::feed;
 
 pub struct Output {
@@ -23,6 +24,8 @@ pub struct Output {
 
 pub enum Content {
     Table(Table),
+    /// The points at which a search wants its input, before it can give a table.
+    Request(Vec<Requested>),
     /// Anything else, which the scheduler only passes on.
     Json(Json),
 }
@@ -33,6 +36,9 @@ impl Content {
         let wrong = |why: &dyn std::fmt::Display| {
             Error::failure(format!("the plugin's {kind} has the wrong shape: {why}"))
         };
+        if let (Kind::Table, Some(points)) = (kind, json.get("request")) {
+            return Vec::deserialize(points).map(Self::Request).map_err(|error| wrong(&error));
+        }
         let table = match kind {
             Kind::Table => Table::deserialize(&json),
             Kind::Figure => Figure::deserialize(&json).map(|figure| figure.numbers),
@@ -57,6 +63,7 @@ impl Content {
         let mut hasher = Hasher::new();
         match self {
             Self::Json(json) => feed(&mut hasher, json),
+            Self::Request(points) => feed(&mut hasher, points),
             Self::Table(table) => {
                 feed(&mut hasher, &(&table.about, table.rows()));
                 for column in &table.columns {
@@ -117,6 +124,7 @@ impl Argument {
             Self::Json(json) => json.clone(),
             Self::Input(input) => match &input.content {
                 Content::Table(table) => to_value(table)?,
+                Content::Request(points) => to_value(points)?,
                 Content::Json(json) => json.clone(),
             },
             Self::List(items) => items.iter().map(Self::to_json).collect::<Result<_>>()?,

@@ -26,6 +26,8 @@ pub enum Role {
     Over,
     Along,
     File,
+    /// A table whose keys name the axes or variables at which the node chooses its own points.
+    Search,
 }
 
 #[derive(Clone, Debug, Default)]
