@@ -4,6 +4,7 @@ mod cnn5;
 mod layers;
 mod mlp;
 mod resnet18;
+mod save_weights;
 mod weights;
 
 use ddpipe_plugin::prelude::*;
@@ -13,6 +14,7 @@ ddpipe_plugin::bundled_plugin!(
     model mlp::Mlp,
     model resnet18::Resnet18,
     model layers::Layers,
+    node save_weights::SaveWeights,
 );
 
 /// The height and width of a network's input.
