@@ -18,6 +18,7 @@ pub fn registry() -> Result<Registry> {
         ddpipe_models,
         ddpipe_regularisers,
         ddpipe_evaluators,
+        ddpipe_searches,
         ddpipe_theory,
         ddpipe_plot
     ];
