@@ -42,7 +42,7 @@ pub fn bytes(bytes: u64) -> String {
 }
 
 pub fn duration(seconds: f64) -> String {
-    HumanDuration(Duration::from_secs_f64(seconds.max(1.0).min(1e12))).to_string()
+    HumanDuration(Duration::from_secs(seconds.clamp(1.0, 1e12) as u64)).to_string()
 }
 
 /// Lines whose cells are aligned in columns.

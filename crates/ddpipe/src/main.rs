@@ -16,6 +16,8 @@ use ddpipe_plugin::{Cause, Error};
 use devices::Hardware;
 
 fn main() -> ExitCode {
+    // SAFETY: no thread has started yet.
+    unsafe { setup::quieten_mesa() };
     ExitCode::from(match execute(Command::parse()) {
         Ok(Ending::Finished) => 0,
         Ok(Ending::Interrupted) => 130,

@@ -48,6 +48,20 @@ pub fn data_folder() -> Result<PathBuf> {
     folder("DDPIPE_DATA", dirs::data_dir())
 }
 
+/// Mesa's layer for ordering GPUs looks for a display, and on a server prints errors that mean nothing.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn quieten_mesa() {
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
+        .iter()
+        .all(|name| env::var_os(name).is_none())
+    {
+        // SAFETY: the caller's promise.
+        unsafe { env::set_var("NODEVICE_SELECT", "1") };
+    }
+}
+
 /// Has Ctrl-C and SIGTERM end the process, after a checkpoint if it is training.
 pub fn interrupt() -> Result<Interrupt> {
     let interrupt = Interrupt::default();

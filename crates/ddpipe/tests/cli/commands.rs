@@ -1,6 +1,8 @@
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
-use crate::project::{Project, SECOND_ROUND, SWEEP, assert_has};
+use crate::project::{Project, SECOND_ROUND, SWEEP, assert_has, printed};
 
 #[test]
 fn a_run_writes_its_tables_figure_and_record_and_names_them_last() {
@@ -104,6 +106,37 @@ fn bad_arguments_have_status_2() {
     }
     fs::write(project.path("store"), "").unwrap();
     assert_has(&project.expect(2, "run p.toml"), &["can't write in"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_adapter_gpu_is_refused_and_auto_takes_the_cpu() {
+    let project = Project::new(SWEEP);
+    for (device, status, why) in [("gpu", 2, "no GPU adapter"), ("auto", 0, "on native")] {
+        let mut run = project.command(&format!("run p.toml --device {device}"));
+        run.env("VK_ICD_FILENAMES", project.path("absent.json")).env_remove("VK_DRIVER_FILES");
+        assert_has(&printed(status, &run.output().unwrap()), &[why]);
+    }
+}
+
+#[test]
+fn a_run_of_many_hours_says_so() {
+    let project = Project::new(SWEEP);
+    let mut command = project.command(
+        "run p.toml --device cpu --set nodes.train.epochs=2e8 --set nodes.train.evaluate=[1]",
+    );
+    let mut run = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(run.stderr.take().unwrap()).lines().next();
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert_has(&first.unwrap().unwrap(), &["training will take about"]);
+}
+
+#[test]
+fn the_manuals_example_is_valid() {
+    let manual = include_str!("../../../../docs/pipelines.md");
+    let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    assert_has(&Project::new(example).expect(0, "check p.toml --profile wide"), &["45 trainings"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_damaged_store_is_repaired_with_a_warning() {
     for shelf in ["arrays", "results", "trainings"] {
         for file in project.files(&format!("store/v1/{shelf}")) {
             let mut bytes = fs::read(&file).unwrap();
-            bytes[60] ^= 1;
+            bytes.iter_mut().skip(60).take(1).for_each(|byte| *byte ^= 1);
             fs::write(file, bytes).unwrap();
         }
         assert_has(&project.run(""), &["warning:", "is damaged"]);

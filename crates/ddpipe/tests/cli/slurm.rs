@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::project::{Project, SECOND_ROUND, SWEEP, assert_has, printed, wait_until};
 
 /// Long enough to be caught running, and to be signalled again and again.
-const LONG: &str = "--set nodes.train.epochs=30000 --set nodes.train.evaluate=[1,10]";
+const LONG: &str = "--set nodes.train.epochs=60000 --set nodes.train.evaluate=[1,10]";
 
 fn slurm(command: &str) -> String {
     assert!(std::env::var_os("SLURM_CONF").is_some(), "first run: eval \"$(.ci/slurm)\"");
