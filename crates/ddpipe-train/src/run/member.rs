@@ -108,9 +108,13 @@ impl<'a> Member<'a> {
     }
 
     /// `ended` is false if it was interrupted.
-    pub fn outcome(self, ended: bool, host: &dyn Host) -> Result<Outcome> {
+    pub fn outcome(mut self, ended: bool, host: &dyn Host) -> Result<Outcome> {
         let (mut outcome, last_step) = self.training.outcome(&self.history, host)?;
         outcome.finished &= ended || self.training.blueprint.extras.is_empty();
+        // One that diverged may have taken no snapshot, and its readers must still get an answer.
+        for &extra in self.training.blueprint.extras.iter().filter(|_| outcome.finished) {
+            self.extras.entry(extra).or_default();
+        }
         for (extra, mut moments) in self.extras {
             moments.retain(|moment| {
                 moment.step == last_step || (moment.step < last_step && extra != Extra::Weights)
