@@ -16,6 +16,7 @@ pub struct Search {
     /// The column that guides the search, such as "validation_error".
     pub column: String,
     /// The axes or variables to search, each with its range, as in `{ lambda = { log = [1e-4, 1] } }`.
+    /// A range may be `linear` instead, and `whole = true` in it rounds to whole numbers.
     #[schemars(extend("x-role" = "search"))]
     pub search: BTreeMap<String, Range>,
     /// The most points to try in all.

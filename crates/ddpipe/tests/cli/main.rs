@@ -5,4 +5,6 @@ mod outside;
 mod plugins;
 mod project;
 mod resume;
+mod searches;
 mod slurm;
+mod weights;
