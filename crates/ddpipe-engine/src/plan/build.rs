@@ -29,14 +29,22 @@ impl<'a> Plan<'a> {
         let mut binder = Binder::new(document, registry)?;
         let roots =
             roots.into_iter().map(|(name, node)| binder.instance(name, FILE_SCOPE, &node.key));
-        let roots = roots.collect::<Result<Vec<_>>>()?;
-        // A cycle has no root to reach it from.
-        let reached: HashSet<_> = binder.instances.iter().map(|instance| instance.name).collect();
-        let stranded = |name| {
-            !reached.contains(name) && (roots.is_empty() || document.owns(survey.nodes[name]))
+        let mut roots = roots.collect::<Result<Vec<_>>>()?;
+        let reached = |binder: &Binder, name: &str| {
+            binder.instances.iter().any(|instance| instance.name == name)
         };
-        if let Some((_, problem)) = failures.into_iter().find(|(name, _)| stranded(*name)) {
+        // A cycle has no root to reach it from.
+        let stranded = |name: &str| {
+            !reached(&binder, name) && (roots.is_empty() || document.owns(survey.nodes[name]))
+        };
+        if let Some((_, problem)) = failures.into_iter().find(|(name, _)| stranded(name)) {
             return Err(problem);
+        }
+        // The file's own nodes also run if their only readers are inherited ones that don't.
+        for (name, node) in survey.nodes.iter().rev().filter(|(_, node)| document.owns(node)) {
+            if !reached(&binder, name) {
+                roots.push(binder.instance(name, FILE_SCOPE, &node.key)?);
+            }
         }
         binder.check_size()?;
         binder.label()?;

@@ -187,6 +187,14 @@ fn an_extending_file_merges_tables_and_runs_only_its_own_nodes() {
 }
 
 #[test]
+fn a_restated_node_runs_though_its_inherited_reader_does_not() {
+    let bench = family();
+    bench.run("extends = 'base é/parent.toml'\nnodes.e.offsets.q = 0\nnodes.other = { use = 'echo', x = 1 }");
+    assert_eq!(bench.csv("e"), "a,y|1,111|2,112|3,113");
+    assert_eq!(bench.csv("old"), "not written");
+}
+
+#[test]
 fn profiles_extend_each_other_and_replace_grids_and_nodes_whole() {
     let bench = Bench { profile: Some("two"), ..family() };
     assert_eq!(bench.run("extends = 'base é/parent.toml'").csv("old"), "a,y|7,7");

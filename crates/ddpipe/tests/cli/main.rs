@@ -6,5 +6,6 @@ mod plugins;
 mod project;
 mod resume;
 mod searches;
+mod shipped;
 mod slurm;
 mod weights;

@@ -152,7 +152,10 @@ fn scripted(escaped: &str, text: &Text) -> String {
                 let (size, digits) = (units(SCRIPT * text.size), transpose(&words, digits, PLAIN));
                 format!("<tspan dy=\"{dy}\" font-size=\"{size}\">{digits}</tspan>")
             }
-            None if dy != 0 => format!("<tspan dy=\"{dy}\">{words}</tspan>"),
+            // Some viewers drop a plain space at the start of a tspan.
+            None if dy != 0 => {
+                format!("<tspan dy=\"{dy}\">{}</tspan>", words.replacen(' ', "\u{a0}", 1))
+            }
             None => words,
         };
     }
