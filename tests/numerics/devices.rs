@@ -25,9 +25,7 @@ pub fn gpu_trial(name: &str, limits: Limits, body: impl FnOnce(&Gpu) + Send + 's
             body(&adapter.open(limits)?);
             Ok(Completion::Completed)
         }
-        None if std::env::var_os("CI").is_some() => {
-            Err("CI must have a GPU adapter, if only a software one".into())
-        }
+        None if std::env::var_os("CI").is_some() => Err("CI must have a GPU adapter, if only a software one".into()),
         None => Ok(Completion::ignored_with("no GPU adapter; Mesa's lavapipe will do")),
     })
 }
@@ -36,9 +34,7 @@ pub fn on_every_device((name, body): Test) -> [Trial; 3] {
     let [wide, narrow, gpu] = [(); 3].map(|()| body.clone());
     [
         trial(&format!("cpu::{name}"), move || wide(&Cpu::with_threads(2))),
-        trial(&format!("cpu_narrow::{name}"), move || {
-            narrow(&Cpu::with_threads(1).without_wide_vectors())
-        }),
+        trial(&format!("cpu_narrow::{name}"), move || narrow(&Cpu::with_threads(1).without_wide_vectors())),
         gpu_trial(&format!("gpu::{name}"), Limits::Adapter, move |device| gpu(device)),
     ]
 }

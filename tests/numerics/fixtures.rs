@@ -32,20 +32,14 @@ impl Synthetic {
 
     pub fn data(&self, seed: u64, host: &TestHost) -> Data {
         let split = |name: &str, examples: usize| {
-            let [inputs, targets] =
-                ["inputs", "targets"].map(|part| Random::new(seed, &format!("{name} {part}")));
-            let symmetric =
-                |random: Random| move |index| (2.0 * random.uniform(index) - 1.0) as f32;
+            let [inputs, targets] = ["inputs", "targets"].map(|part| Random::new(seed, &format!("{name} {part}")));
+            let symmetric = |random: Random| move |index| (2.0 * random.uniform(index) - 1.0) as f32;
             let shape = [&[examples], &self.shape[..]].concat();
             let (inputs, targets) = if self.images {
-                let labels =
-                    drawn(host, vec![examples], |index| targets.below(index, self.outputs) as u32);
+                let labels = drawn(host, vec![examples], |index| targets.below(index, self.outputs) as u32);
                 (drawn(host, shape, |index| inputs.below(index, 256) as u8), labels)
             } else {
-                (
-                    drawn(host, shape, symmetric(inputs)),
-                    drawn(host, vec![examples, self.outputs], symmetric(targets)),
-                )
+                (drawn(host, shape, symmetric(inputs)), drawn(host, vec![examples, self.outputs], symmetric(targets)))
             };
             Split { inputs, rows: None, targets }
         };
@@ -55,10 +49,9 @@ impl Synthetic {
             validation: None,
             test: split("test", self.test),
             classes: self.images.then_some(self.outputs),
-            normalisation: self.images.then(|| Normalisation {
-                mean: vec![120.0; channels],
-                deviation: vec![70.0; channels],
-            }),
+            normalisation: self
+                .images
+                .then(|| Normalisation { mean: vec![120.0; channels], deviation: vec![70.0; channels] }),
             facts: Default::default(),
             about: Vec::new(),
         }

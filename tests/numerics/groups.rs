@@ -14,8 +14,7 @@ use crate::fixtures::{Synthetic, bits, host, small_cnn, train, train_one, with};
 
 fn a_member_is_the_same_alone_in_a_group_and_beside_a_diverged_one(backend: &dyn Backend) {
     let host = host();
-    let members = [(0.02, 1), (1e30, 2), (0.0, 3), (0.1, 1)]
-        .map(|(strength, seed)| small_cnn(strength, seed, &host));
+    let members = [(0.02, 1), (1e30, 2), (0.0, 3), (0.1, 1)].map(|(strength, seed)| small_cnn(strength, seed, &host));
     let together = train(backend, &members, &[Extra::Parameters], &host, &());
     assert!(together[1].history.rows() == 1 && together[1].history.diverged(0));
     for member in [0, 2, 3] {
@@ -32,36 +31,27 @@ fn batch_norm_survives_a_mean_far_beyond_the_deviation(backend: &dyn Backend) {
     let host = host();
     let loss = |mean: f64| {
         let mut data =
-            Synthetic { shape: vec![3, 5, 5], train: 40, test: 1, outputs: 75, images: false }
-                .data(0, &host);
+            Synthetic { shape: vec![3, 5, 5], train: 40, test: 1, outputs: 75, images: false }.data(0, &host);
         data.normalisation = Some(Normalisation { mean: vec![mean; 3], deviation: vec![1.0; 3] });
         let keys = json!({ "data": data, "model": function("norm_only", json!({})), "steps": 1, "optimiser": { "kind": "sgd", "rate": 0 } });
         let extras = train_one(backend, keys, &[Extra::Gradients], &host).extras;
         extras[&Extra::Gradients].moments[0].arrays[0].1.to_f64(&host).unwrap()
     };
     let (centred, far) = (loss(0.0), loss(1000.0));
-    assert!(
-        centred.iter().zip(&far).all(|(a, b)| (a - b).abs() < 1e-3 * a.abs()),
-        "{centred:?} and {far:?}"
-    );
+    assert!(centred.iter().zip(&far).all(|(a, b)| (a - b).abs() < 1e-3 * a.abs()), "{centred:?} and {far:?}");
 }
 
 fn clean_and_flipped_errors_split_the_training_error(backend: &dyn Backend) {
     let host = host();
     let mut data = Synthetic::images([2, 8, 8], 90).data(0, &host);
     let labels = data.train.targets.read::<u32>(&host).unwrap().to_vec();
-    let truth: Vec<u32> =
-        labels.iter().zip(0..).map(|(label, row)| label + u32::from(row % 3 == 0)).collect();
+    let truth: Vec<u32> = labels.iter().zip(0..).map(|(label, row)| label + u32::from(row % 3 == 0)).collect();
     data.facts.insert(Data::TRUE_LABELS.to_owned(), Array::new(&host, [90], &truth));
-    let keys = with(
-        small_cnn(0.0, 0, &host),
-        json!({ "data": data, "epochs": 1, "metrics": ["error_by_noise"] }),
-    );
+    let keys = with(small_cnn(0.0, 0, &host), json!({ "data": data, "epochs": 1, "metrics": ["error_by_noise"] }));
     let outcome = train_one(backend, keys, &[Extra::Predictions], &host);
     let outputs = outcome.extras[&Extra::Predictions].moments[1].arrays[0].1.to_f64(&host).unwrap();
-    let wrong = |&row: &usize| {
-        outputs[4 * row..][..4].iter().any(|&other| other > outputs[4 * row + labels[row] as usize])
-    };
+    let wrong =
+        |&row: &usize| outputs[4 * row..][..4].iter().any(|&other| other > outputs[4 * row + labels[row] as usize]);
     let flipped = (0..90).step_by(3).filter(wrong).count();
     assert_eq!(outcome.history.numbers("train_error_flipped").unwrap(), [flipped as f64 / 30.0]);
     assert_eq!(
@@ -74,16 +64,11 @@ fn threads_change_nothing() {
     let host = host();
     // Large enough that every kernel is split.
     let data = Synthetic::images([3, 32, 32], 150).data(0, &host);
-    for model in
-        [function("cnn5", json!({ "width": 12 })), function("resnet18", json!({ "width": 8 }))]
-    {
-        let keys = with(
-            small_cnn(0.01, 0, &host),
-            json!({ "data": data, "model": model, "epochs": 1, "batch_size": 100 }),
-        );
-        let [one, three] = [1, 3].map(|threads| {
-            train_one(&Cpu::with_threads(threads), keys.clone(), &[Extra::Parameters], &host)
-        });
+    for model in [function("cnn5", json!({ "width": 12 })), function("resnet18", json!({ "width": 8 }))] {
+        let keys =
+            with(small_cnn(0.01, 0, &host), json!({ "data": data, "model": model, "epochs": 1, "batch_size": 100 }));
+        let [one, three] =
+            [1, 3].map(|threads| train_one(&Cpu::with_threads(threads), keys.clone(), &[Extra::Parameters], &host));
         assert_eq!(bits(&one), bits(&three));
     }
 }
@@ -104,9 +89,8 @@ fn the_backends_agree(gpu: &Gpu) {
 fn thirty_two_members_take_the_dispatches_of_one(gpu: &Gpu) {
     let host = host();
     let dispatches = |count: u64| {
-        let members: Vec<_> = (0..count)
-            .map(|seed| with(small_cnn(seed as f64 / 100.0, seed, &host), json!({ "epochs": 1 })))
-            .collect();
+        let members: Vec<_> =
+            (0..count).map(|seed| with(small_cnn(seed as f64 / 100.0, seed, &host), json!({ "epochs": 1 }))).collect();
         let before = gpu.dispatches();
         train(gpu, &members, &[], &host, &());
         gpu.dispatches() - before
@@ -125,18 +109,15 @@ fn width_64_steps_with_all_of_cifar_loaded(gpu: &Gpu) {
     data.train.targets = Synthetic::images([1, 1, 1], 128).data(0, &host).train.targets;
     let model = function("cnn5", json!({ "width": 64 }));
     let keys = json!({ "data": data, "model": model, "steps": 1, "batch_size": 128, "optimiser": { "kind": "sgd", "rate": 0.1 } });
-    let [gpu, cpu] = [gpu as &dyn Backend, &Cpu::new()]
-        .map(|backend| train_one(backend, keys.clone(), &[], &host).history);
+    let [gpu, cpu] =
+        [gpu as &dyn Backend, &Cpu::new()].map(|backend| train_one(backend, keys.clone(), &[], &host).history);
     let (gpu, cpu) = (gpu.numbers("train_loss").unwrap()[0], cpu.numbers("train_loss").unwrap()[0]);
     assert!((gpu - cpu).abs() < 1e-3 * cpu, "{gpu} and {cpu}");
 }
 
 pub fn tests() -> Vec<Test> {
     vec![
-        test(
-            "clean_and_flipped_errors_split_the_training_error",
-            clean_and_flipped_errors_split_the_training_error,
-        ),
+        test("clean_and_flipped_errors_split_the_training_error", clean_and_flipped_errors_split_the_training_error),
         test(
             "a_member_is_the_same_alone_in_a_group_and_beside_a_diverged_one",
             a_member_is_the_same_alone_in_a_group_and_beside_a_diverged_one,

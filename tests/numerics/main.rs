@@ -12,11 +12,7 @@ use devices::on_every_device;
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials = pytorch::tests()
-        .into_iter()
-        .chain(groups::tests())
-        .chain(resume::tests())
-        .flat_map(on_every_device);
+    let trials = pytorch::tests().into_iter().chain(groups::tests()).chain(resume::tests()).flat_map(on_every_device);
     let trials = trials.chain(groups::trials()).chain(refusals::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

@@ -60,23 +60,16 @@ impl Layer {
                 stride,
                 padding,
             ),
-            &Self::Linear(outputs) => {
-                x.linear(&new(&[outputs, x.shape().elements()]), Some(&new(&[outputs])))
-            }
+            &Self::Linear(outputs) => x.linear(&new(&[outputs, x.shape().elements()]), Some(&new(&[outputs]))),
             Self::BatchNorm => {
                 let mut inputs = vec![x.clone(), new(&dims[..1]), new(&dims[..1])];
                 let usual = network.batch_norm("bn", x);
-                network.parameters.retain(|parameter| {
-                    !["bn.weight", "bn.bias"].contains(&parameter.name.as_str())
-                });
+                network.parameters.retain(|parameter| !["bn.weight", "bn.bias"].contains(&parameter.name.as_str()));
                 inputs.extend_from_slice(&usual.inputs()[3..]);
                 Tensor::new(usual.op().clone(), inputs)
             }
             &Self::MaxPool(window) => x.max_pool(window),
-            Self::Mean(axes) => {
-                x.sum_over(axes.clone())
-                    / axes.iter().map(|&axis| dims[axis] as f64).product::<f64>()
-            }
+            Self::Mean(axes) => x.sum_over(axes.clone()) / axes.iter().map(|&axis| dims[axis] as f64).product::<f64>(),
             Self::Max(axes) => x.max_over(axes.clone()),
             Self::Residual(layers) => x + apply(layers, network, x),
             Self::Tie => x - x.detach() + x.sign(),
@@ -121,22 +114,12 @@ impl Regulariser for EveryEffect {
     const NAME: &str = "every_effect";
 
     fn apply(self, network: &mut Network, _: &dyn Host) -> Result<()> {
-        let [weight1, bias1, weight2, bias2] =
-            [0, 1, 2, 3].map(|place| network.parameters[place].tensor());
-        let start = Tensor::from(Op::Initial {
-            name: "fc2.weight".to_owned(),
-            dims: weight2.dims().to_vec(),
-        });
+        let [weight1, bias1, weight2, bias2] = [0, 1, 2, 3].map(|place| network.parameters[place].tensor());
+        let start = Tensor::from(Op::Initial { name: "fc2.weight".to_owned(), dims: weight2.dims().to_vec() });
         let activity = network.activations()[0].sum().batch_mean();
-        network.penalties.extend([
-            0.1 * activity,
-            (weight2 - start).square().sum(),
-            0.2 * bias1.sum() * bias2.sum(),
-        ]);
+        network.penalties.extend([0.1 * activity, (weight2 - start).square().sum(), 0.2 * bias1.sum() * bias2.sum()]);
         let clipped = &weight1 * (0.5 / weight1.square().sum_over([1]).sqrt()).minimum(1.0);
-        network
-            .updates
-            .extend([(weight1.clone(), clipped), (bias2.clone(), bias2 + 0.01 * weight1.sum())]);
+        network.updates.extend([(weight1.clone(), clipped), (bias2.clone(), bias2 + 0.01 * weight1.sum())]);
         Ok(())
     }
 }
@@ -152,10 +135,7 @@ impl Stopper for StopAt {
 
     fn judge(self, history: &Table) -> Result<Verdict> {
         assert!(history.column("test_error").is_err(), "a stopper saw test data");
-        Ok(Verdict {
-            stop: (history.rows() > self.row).then_some(self.row),
-            report: history.rows().min(self.row) - 1,
-        })
+        Ok(Verdict { stop: (history.rows() > self.row).then_some(self.row), report: history.rows().min(self.row) - 1 })
     }
 }
 

@@ -31,32 +31,18 @@ impl Sample {
         // A gradient that is zero in theory is rounding noise in PyTorch.
         let noise = 1e-12;
         let norm = found.iter().map(|value| value * value).sum::<f64>().sqrt();
-        assert!(
-            (norm - self.norm).abs() <= tolerance * self.norm + noise,
-            "{name} has norm {norm}, not {}",
-            self.norm
-        );
+        assert!((norm - self.norm).abs() <= tolerance * self.norm + noise, "{name} has norm {norm}, not {}", self.norm);
         let typical = self.norm / (found.len() as f64).sqrt();
-        for (place, (found, expected)) in
-            found.iter().step_by(self.stride).zip(&self.values).enumerate()
-        {
+        for (place, (found, expected)) in found.iter().step_by(self.stride).zip(&self.values).enumerate() {
             let close = (found - expected).abs() <= tolerance * typical.max(expected.abs()) + noise;
             assert!(close, "{name}[{}] is {found}, not {expected}", place * self.stride);
         }
     }
 }
 
-fn check_all(
-    expected: &BTreeMap<String, Sample>,
-    found: &Snapshot,
-    tolerance: f64,
-    host: &TestHost,
-) {
+fn check_all(expected: &BTreeMap<String, Sample>, found: &Snapshot, tolerance: f64, host: &TestHost) {
     assert_eq!(found.arrays.len(), expected.len());
-    found
-        .arrays
-        .iter()
-        .for_each(|(name, array)| expected[name].check(name, array, tolerance, host));
+    found.arrays.iter().for_each(|(name, array)| expected[name].check(name, array, tolerance, host));
 }
 
 fn one_step(data: &Synthetic, model: Function, host: &TestHost) -> Value {
@@ -76,20 +62,14 @@ impl Operation {
     fn check(&self, backend: &dyn Backend) {
         let host = host();
         let keys = one_step(&self.data, function("stack", json!({ "layers": self.layers })), &host);
-        let extras =
-            train_one(backend, keys, &[Extra::Gradients, Extra::Predictions], &host).extras;
+        let extras = train_one(backend, keys, &[Extra::Gradients, Extra::Predictions], &host).extras;
         self.predictions.check(
             "the output",
             &extras[&Extra::Predictions].moments[0].arrays[0].1,
             OPERATION_TOLERANCE,
             &host,
         );
-        check_all(
-            &self.gradients,
-            &extras[&Extra::Gradients].moments[0],
-            OPERATION_TOLERANCE,
-            &host,
-        );
+        check_all(&self.gradients, &extras[&Extra::Gradients].moments[0], OPERATION_TOLERANCE, &host);
     }
 }
 
@@ -108,20 +88,13 @@ impl TenSteps {
         let outcome = train_one(backend, keys, &[Extra::Parameters], &host);
         for (column, expected) in &self.history {
             let found = outcome.history.numbers(column).unwrap();
-            let close = |(found, expected): (&f64, &f64)| {
-                (found - expected).abs() <= TRAINING_TOLERANCE * expected
-            };
+            let close = |(found, expected): (&f64, &f64)| (found - expected).abs() <= TRAINING_TOLERANCE * expected;
             assert!(
                 found.len() == 10 && found.iter().zip(expected).all(close),
                 "{column} is {found:?}, not {expected:?}"
             );
         }
-        check_all(
-            &self.parameters,
-            &outcome.extras[&Extra::Parameters].moments[10],
-            TRAINING_TOLERANCE,
-            &host,
-        );
+        check_all(&self.parameters, &outcome.extras[&Extra::Parameters].moments[10], TRAINING_TOLERANCE, &host);
     }
 }
 
@@ -131,28 +104,20 @@ fn jacobian(backend: &dyn Backend) {
         data: Synthetic,
         jacobian: BTreeMap<String, Sample>,
     }
-    let (reference, host): (Reference, _) =
-        (from_str(include_str!("../reference/jacobian.json")).unwrap(), host());
+    let (reference, host): (Reference, _) = (from_str(include_str!("../reference/jacobian.json")).unwrap(), host());
     let keys = one_step(&reference.data, function("cnn5", json!({ "width": 2 })), &host);
     let extras = train_one(backend, keys, &[Extra::Jacobian], &host).extras;
-    check_all(
-        &reference.jacobian,
-        &extras[&Extra::Jacobian].moments[0],
-        OPERATION_TOLERANCE,
-        &host,
-    );
+    check_all(&reference.jacobian, &extras[&Extra::Jacobian].moments[0], OPERATION_TOLERANCE, &host);
 }
 
 pub fn tests() -> Vec<Test> {
-    let operations: BTreeMap<String, Operation> =
-        from_str(include_str!("../reference/operations.json")).unwrap();
-    let trainings: BTreeMap<String, TenSteps> =
-        from_str(include_str!("../reference/trainings.json")).unwrap();
-    let operations = operations.into_iter().map(|(name, case)| {
-        test(&format!("{name}_matches_pytorch"), move |backend| case.check(backend))
-    });
-    let trainings = trainings.into_iter().map(|(name, case)| {
-        test(&format!("ten_steps_of_{name}_match_pytorch"), move |backend| case.check(backend))
-    });
+    let operations: BTreeMap<String, Operation> = from_str(include_str!("../reference/operations.json")).unwrap();
+    let trainings: BTreeMap<String, TenSteps> = from_str(include_str!("../reference/trainings.json")).unwrap();
+    let operations = operations
+        .into_iter()
+        .map(|(name, case)| test(&format!("{name}_matches_pytorch"), move |backend| case.check(backend)));
+    let trainings = trainings
+        .into_iter()
+        .map(|(name, case)| test(&format!("ten_steps_of_{name}_match_pytorch"), move |backend| case.check(backend)));
     operations.chain(trainings).chain([test("jacobian_matches_pytorch", jacobian)]).collect()
 }

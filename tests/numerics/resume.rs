@@ -50,19 +50,13 @@ fn an_interrupted_or_lengthened_training_repeats_no_step(backend: &dyn Backend) 
     let keys = |changes| with(small_cnn(0.01, 4, &host), changes);
     let run = |changes, patience| {
         journal.patience.store(patience, Relaxed);
-        (
-            train(backend, &[keys(changes)], &[], &host, &journal).remove(0),
-            journal.reports.swap(0, Relaxed),
-        )
+        (train(backend, &[keys(changes)], &[], &host, &journal).remove(0), journal.reports.swap(0, Relaxed))
     };
     let (interrupted, _) = run(json!({ "epochs": 2 }), 4);
     assert!(!interrupted.finished && interrupted.history.rows() == 1);
     assert_eq!(run(json!({ "epochs": 2 }), 0).1, 2 + 1);
     let (lengthened, reports) = run(json!({ "epochs": 3 }), 0);
-    assert_eq!(
-        (bits(&lengthened), reports),
-        (bits(&train_one(backend, keys(json!({})), &[], &host)), 3 + 1)
-    );
+    assert_eq!((bits(&lengthened), reports), (bits(&train_one(backend, keys(json!({})), &[], &host)), 3 + 1));
     assert_eq!(run(json!({ "epochs": 1 }), 0).1, 1);
 
     // An evaluation that wasn't stored is computed afresh, and the longer run's state is kept.
@@ -73,10 +67,8 @@ fn an_interrupted_or_lengthened_training_repeats_no_step(backend: &dyn Backend) 
 
 fn a_stopper_ends_training_at_the_row_that_it_reports(backend: &dyn Backend) {
     let (host, journal) = (host(), Memory::default());
-    let stopped = with(
-        small_cnn(0.01, 4, &host),
-        json!({ "epochs": 1000, "stopper": function("stop_at", json!({ "row": 2 })) }),
-    );
+    let stopped =
+        with(small_cnn(0.01, 4, &host), json!({ "epochs": 1000, "stopper": function("stop_at", json!({ "row": 2 })) }));
     let history = train(backend, &[stopped], &[], &host, &journal).remove(0).history;
     let whole = train_one(backend, small_cnn(0.01, 4, &host), &[], &host).history;
     assert_eq!(history.numbers("test_loss").unwrap(), &whole.numbers("test_loss").unwrap()[..2]);
@@ -87,32 +79,23 @@ fn a_stopper_ends_training_at_the_row_that_it_reports(backend: &dyn Backend) {
 fn the_weights_output_is_that_of_the_reported_row(backend: &dyn Backend) {
     let host = host();
     let weights = |changes| {
-        train_one(backend, with(small_cnn(0.01, 4, &host), changes), &[Extra::Weights], &host)
-            .extras[&Extra::Weights]
+        train_one(backend, with(small_cnn(0.01, 4, &host), changes), &[Extra::Weights], &host).extras[&Extra::Weights]
             .clone()
     };
     let stopped = weights(json!({ "stopper": function("stop_at", json!({ "row": 2 })) }));
     assert_eq!(stopped, weights(json!({ "epochs": 2 })));
     let [Snapshot { step: 6, arrays }] = &stopped.moments[..] else { panic!("{stopped:?}") };
     let (_, variance) = arrays.iter().find(|(name, _)| name == "bn2.running_var").unwrap();
-    assert!(
-        variance.to_f64(&host).unwrap().iter().all(|&variance| variance > 0.5 && variance != 1.0)
-    );
+    assert!(variance.to_f64(&host).unwrap().iter().all(|&variance| variance > 0.5 && variance != 1.0));
 }
 
 pub fn tests() -> Vec<Test> {
     vec![
-        test(
-            "the_weights_output_is_that_of_the_reported_row",
-            the_weights_output_is_that_of_the_reported_row,
-        ),
+        test("the_weights_output_is_that_of_the_reported_row", the_weights_output_is_that_of_the_reported_row),
         test(
             "an_interrupted_or_lengthened_training_repeats_no_step",
             an_interrupted_or_lengthened_training_repeats_no_step,
         ),
-        test(
-            "a_stopper_ends_training_at_the_row_that_it_reports",
-            a_stopper_ends_training_at_the_row_that_it_reports,
-        ),
+        test("a_stopper_ends_training_at_the_row_that_it_reports", a_stopper_ends_training_at_the_row_that_it_reports),
     ]
 }

@@ -31,10 +31,7 @@ impl Arena {
     }
 
     /// The buffer to write, and a way to read the others. It reads as empty itself.
-    pub fn split<'a>(
-        &'a mut self,
-        written: BufferId,
-    ) -> (&'a mut [Lanes], impl Fn(BufferId) -> &'a [Lanes]) {
+    pub fn split<'a>(&'a mut self, written: BufferId) -> (&'a mut [Lanes], impl Fn(BufferId) -> &'a [Lanes]) {
         let (buffers, Range { start, end }) = (&self.buffers, self.buffers[written].clone());
         let (before, rest) = bytemuck::cast_slice_mut(&mut self.memory).split_at_mut(start);
         let (written, after) = rest.split_at_mut(end - start);

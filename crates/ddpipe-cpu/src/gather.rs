@@ -49,11 +49,7 @@ fn row<'a>(rows: &'a Rows, row: u32) -> &'a [u8] {
 }
 
 /// Gives each example a lane.
-fn interleave<T: bytemuck::Pod + Into<f32>>(
-    planes: &Planes,
-    examples: &[(&[u8], Pick)],
-    block: &mut [Lanes],
-) {
+fn interleave<T: bytemuck::Pod + Into<f32>>(planes: &Planes, examples: &[(&[u8], Pick)], block: &mut [Lanes]) {
     let moved = examples.iter().any(|(_, pick)| pick.flip || pick.shift != [0, 0]);
     // Unmoved inputs needn't be walked by rows, which may be a single element long.
     let (height, width) = if moved { (planes.height, planes.width) } else { (1, 256) };
@@ -64,10 +60,9 @@ fn interleave<T: bytemuck::Pod + Into<f32>>(
             let Some(y) = y.checked_add_signed(pick.shift[0].into()).filter(|&y| y < height) else {
                 continue;
             };
-            let source =
-                &bytemuck::cast_slice::<u8, T>(bytes)[(channel * height + y) * width..][..len];
-            let [skipped, blank] = [1, -1]
-                .map(|sign| (sign * isize::from(pick.shift[1])).clamp(0, len as isize) as usize);
+            let source = &bytemuck::cast_slice::<u8, T>(bytes)[(channel * height + y) * width..][..len];
+            let [skipped, blank] =
+                [1, -1].map(|sign| (sign * isize::from(pick.shift[1])).clamp(0, len as isize) as usize);
             let copy = |(lanes, &value): (&mut Lanes, &T)| lanes.0[lane] = value.into();
             if pick.flip {
                 written.iter_mut().rev().skip(blank).zip(&source[skipped..]).for_each(copy);
@@ -81,8 +76,7 @@ fn interleave<T: bytemuck::Pod + Into<f32>>(
 #[simd]
 fn normalise<S: Simd>(simd: S, planes: &Planes, affine: &[f32], block: &mut [Lanes]) {
     for (channel, plane) in block.chunks_mut(planes.pixels()).enumerate() {
-        let (scale, offset) =
-            (splat(simd, affine[channel]), splat(simd, affine[planes.channels + channel]));
+        let (scale, offset) = (splat(simd, affine[channel]), splat(simd, affine[planes.channels + channel]));
         for lanes in plane {
             lanes.store(lanes.load(simd).mul_add(scale, offset));
         }

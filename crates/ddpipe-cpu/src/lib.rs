@@ -37,14 +37,10 @@ impl Cpu {
     }
 
     pub fn with_threads(threads: usize) -> Self {
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .expect("the system refused to start threads");
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build().expect("the system refused to start threads");
         let mut system = System::new();
         system.refresh_memory();
-        let memory =
-            system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+        let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
         Self { pool, level: Level::new(), memory: memory as usize }
     }
 
@@ -90,12 +86,7 @@ impl Backend for Cpu {
         self.pool.broadcast(|thread| (thread.index() < copies).then(worker));
     }
 
-    fn load<'a>(
-        &'a self,
-        plan: &'a Plan,
-        members: usize,
-        data: &'a Dataset,
-    ) -> Result<Box<dyn Session + 'a>> {
+    fn load<'a>(&'a self, plan: &'a Plan, members: usize, data: &'a Dataset) -> Result<Box<dyn Session + 'a>> {
         Ok(Box::new(session::CpuSession::new(self.level, plan, members, data)?))
     }
 }

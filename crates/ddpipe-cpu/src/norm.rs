@@ -25,18 +25,9 @@ macro_rules! with_window {
 }
 
 /// Fills a `[2, channels]` result, a channel at a time.
-fn per_channel(
-    planes: &Planes,
-    blocks: usize,
-    result: &mut [f32],
-    pair: impl Fn(usize) -> (f32, f32) + Sync,
-) {
+fn per_channel(planes: &Planes, blocks: usize, result: &mut [f32], pair: impl Fn(usize) -> (f32, f32) + Sync) {
     let (firsts, seconds) = result[..2 * planes.channels].split_at_mut(planes.channels);
-    let channels = firsts
-        .par_iter_mut()
-        .zip(seconds)
-        .enumerate()
-        .with_min_len(grain(blocks * planes.pixels()));
+    let channels = firsts.par_iter_mut().zip(seconds).enumerate().with_min_len(grain(blocks * planes.pixels()));
     channels.for_each(|(channel, (first, second))| (*first, *second) = pair(channel));
 }
 
@@ -46,26 +37,14 @@ fn plane<'a>(tensor: &'a [Lanes], planes: &Planes, block: usize, channel: usize)
     &tensor[(block * planes.channels + channel) * planes.pixels()..][..planes.pixels()]
 }
 
-pub fn moments<S: Simd>(
-    simd: S,
-    planes: &Planes,
-    x: &[Lanes],
-    examples: usize,
-    result: &mut [f32],
-) {
+pub fn moments<S: Simd>(simd: S, planes: &Planes, x: &[Lanes], examples: usize, result: &mut [f32]) {
     per_channel(planes, examples.div_ceil(LANES), result, |channel| {
         channel_moments(simd, planes, x, examples, channel)
     });
 }
 
 #[simd]
-fn channel_moments<S: Simd>(
-    simd: S,
-    planes: &Planes,
-    x: &[Lanes],
-    examples: usize,
-    channel: usize,
-) -> (f32, f32) {
+fn channel_moments<S: Simd>(simd: S, planes: &Planes, x: &[Lanes], examples: usize, channel: usize) -> (f32, f32) {
     // Sums are taken about a rough mean, so that the variance doesn't cancel.
     let middle = plane(x, planes, 0, channel)[planes.height / 2 * planes.width + planes.width / 2];
     let centre = middle.load(simd).reduce_sum() / examples.min(LANES) as f32;
@@ -108,8 +87,7 @@ impl Channel {
         let Some(epsilon) = norm.epsilon else {
             return Self { mean: 0.0, inverse_deviation: 1.0, scale: 1.0, bias: 0.0, floor };
         };
-        let (moments, weight, bias) =
-            (floats(parameters[0]), floats(parameters[1]), floats(parameters[2]));
+        let (moments, weight, bias) = (floats(parameters[0]), floats(parameters[1]), floats(parameters[2]));
         let inverse_deviation = (moments[norm.input.channels + channel] + epsilon).sqrt().recip();
         Self {
             mean: moments[channel],
@@ -129,13 +107,7 @@ impl Channel {
 
     /// The same for the first largest of the window that starts `x`.
     #[inline(always)]
-    fn largest<S: Simd>(
-        &self,
-        simd: S,
-        x: &[Lanes],
-        width: usize,
-        window: [usize; 2],
-    ) -> (Vector<S>, Vector<S>) {
+    fn largest<S: Simd>(&self, simd: S, x: &[Lanes], width: usize, window: [usize; 2]) -> (Vector<S>, Vector<S>) {
         let (mut centred, mut largest) = self.apply(simd, &x[0]);
         for row in 0..window[0] {
             for element in &x[row * width..][usize::from(row == 0)..window[1]] {
@@ -166,10 +138,7 @@ fn each_window(input: &Planes, window: [usize; 2], mut visit: impl FnMut(usize, 
 }
 
 pub fn forward<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], y: &mut [Lanes]) {
-    let blocks = y
-        .par_chunks_mut(norm.output().elements())
-        .enumerate()
-        .with_min_len(grain(norm.input.elements()));
+    let blocks = y.par_chunks_mut(norm.output().elements()).enumerate().with_min_len(grain(norm.input.elements()));
     blocks.for_each(|(block, y)| forward_block(simd, norm, reads, block, y));
 }
 
@@ -177,8 +146,7 @@ pub fn forward<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], y: &mut [Lanes
 fn forward_block<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], block: usize, y: &mut [Lanes]) {
     let input = norm.input;
     for (index, y) in y.chunks_mut(norm.output().pixels()).enumerate() {
-        let (channel, x) =
-            (Channel::new(norm, &reads[1..], index), plane(reads[0], &input, block, index));
+        let (channel, x) = (Channel::new(norm, &reads[1..], index), plane(reads[0], &input, block, index));
         with_window!(norm, window => each_window(&input, window, #[inline(always)] |place, first| {
             y[place].store(channel.largest(simd, &x[first..], input.width, window).1.max(channel.floor));
         }));
@@ -187,9 +155,7 @@ fn forward_block<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], block: usize
 
 pub fn sums<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], blocks: usize, result: &mut [f32]) {
     let output = norm.output();
-    per_channel(&norm.input, blocks, result, |channel| {
-        channel_sums(simd, norm, &output, reads, blocks, channel)
-    });
+    per_channel(&norm.input, blocks, result, |channel| channel_sums(simd, norm, &output, reads, blocks, channel));
 }
 
 #[simd]
@@ -201,12 +167,10 @@ fn channel_sums<S: Simd>(
     blocks: usize,
     index: usize,
 ) -> (f32, f32) {
-    let (input, channel, zero) =
-        (norm.input, Channel::new(norm, &reads[2..], index), splat(simd, 0.0));
+    let (input, channel, zero) = (norm.input, Channel::new(norm, &reads[2..], index), splat(simd, 0.0));
     let (mut total, mut weighted_total) = (zero, zero);
     for block in 0..blocks {
-        let (x, dy) =
-            (plane(reads[0], &input, block, index), plane(reads[1], output, block, index));
+        let (x, dy) = (plane(reads[0], &input, block, index), plane(reads[1], output, block, index));
         let (mut sum, mut weighted) = (zero, zero);
         with_window!(norm, window => each_window(&input, window, #[inline(always)] |place, first| {
             let (centred, largest) = channel.largest(simd, &x[first..], input.width, window);
@@ -218,42 +182,22 @@ fn channel_sums<S: Simd>(
     (total.reduce_sum(), weighted_total.reduce_sum() * channel.inverse_deviation)
 }
 
-pub fn gradient<S: Simd>(
-    simd: S,
-    norm: &Norm,
-    reads: &[&[Lanes]],
-    examples: usize,
-    dx: &mut [Lanes],
-) {
-    let blocks = dx
-        .par_chunks_mut(norm.input.elements())
-        .enumerate()
-        .with_min_len(grain(norm.input.elements()));
+pub fn gradient<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], examples: usize, dx: &mut [Lanes]) {
+    let blocks = dx.par_chunks_mut(norm.input.elements()).enumerate().with_min_len(grain(norm.input.elements()));
     blocks.for_each(|(block, dx)| gradient_block(simd, norm, reads, examples, block, dx));
 }
 
 #[simd]
-fn gradient_block<S: Simd>(
-    simd: S,
-    norm: &Norm,
-    reads: &[&[Lanes]],
-    examples: usize,
-    block: usize,
-    dx: &mut [Lanes],
-) {
+fn gradient_block<S: Simd>(simd: S, norm: &Norm, reads: &[&[Lanes]], examples: usize, block: usize, dx: &mut [Lanes]) {
     let (input, output, zero) = (norm.input, norm.output(), splat(simd, 0.0));
     let has_leftovers = output.pixels() * norm.window[0] * norm.window[1] < input.pixels();
     let share = ((examples * input.pixels()) as f32).recip();
     for (index, dx) in dx.chunks_mut(input.pixels()).enumerate() {
         let channel = Channel::new(norm, &reads[2..], index);
-        let (x, dy) =
-            (plane(reads[0], &input, block, index), plane(reads[1], &output, block, index));
+        let (x, dy) = (plane(reads[0], &input, block, index), plane(reads[1], &output, block, index));
         // Through the moments, every element gets slope · (x − mean) + offset.
-        let through = |place: usize| {
-            reads.get(5).map_or(0.0, |sums| -channel.scale * share * floats(sums)[place])
-        };
-        let (offset, slope) =
-            (through(index), through(input.channels + index) * channel.inverse_deviation);
+        let through = |place: usize| reads.get(5).map_or(0.0, |sums| -channel.scale * share * floats(sums)[place]);
+        let (offset, slope) = (through(index), through(input.channels + index) * channel.inverse_deviation);
         if has_leftovers {
             for (dx, x) in dx.iter_mut().zip(x) {
                 dx.store(channel.apply(simd, x).0.mul_add(slope, offset));

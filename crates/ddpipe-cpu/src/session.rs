@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use ddpipe_plugin::Result;
-use ddpipe_train::backend::{
-    BufferId, Conv, Dataset, Kernel, Launch, MemberStep, Plan, Session, Step,
-};
+use ddpipe_train::backend::{BufferId, Conv, Dataset, Kernel, Launch, MemberStep, Plan, Session, Step};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
@@ -36,9 +34,8 @@ impl<'a> CpuSession<'a> {
     pub fn new(level: Level, plan: &'a Plan, members: usize, data: &'a Dataset) -> Result<Self> {
         let mut convolutions = HashMap::new();
         for launch in plan.programs.iter().flat_map(|program| &program.launches) {
-            if let Kernel::Conv(conv)
-            | Kernel::ConvInputGradient(conv)
-            | Kernel::ConvWeightGradient(conv) = launch.kernel
+            if let Kernel::Conv(conv) | Kernel::ConvInputGradient(conv) | Kernel::ConvWeightGradient(conv) =
+                launch.kernel
             {
                 convolutions.entry(conv).or_insert_with(|| Convolution::new(conv));
             }
@@ -58,14 +55,7 @@ impl<'a> CpuSession<'a> {
 
 impl Kernels<'_> {
     /// A buffer that is both read and written is empty in `reads`.
-    fn run<S: Simd>(
-        &self,
-        simd: S,
-        launch: &Launch,
-        reads: &[&[Lanes]],
-        written: &mut [Lanes],
-        step: &MemberStep,
-    ) {
+    fn run<S: Simd>(&self, simd: S, launch: &Launch, reads: &[&[Lanes]], written: &mut [Lanes], step: &MemberStep) {
         let examples = step.picks.len();
         let blocks = examples.div_ceil(LANES);
         let batched_elements = launch.kernel.batched_elements();
@@ -74,14 +64,9 @@ impl Kernels<'_> {
             None => written,
         };
         match &launch.kernel {
-            Kernel::Gather(kernel) => gather::run(
-                simd,
-                kernel,
-                self.data.rows(kernel.source),
-                &step.picks,
-                reads.first().copied(),
-                written,
-            ),
+            Kernel::Gather(kernel) => {
+                gather::run(simd, kernel, self.data.rows(kernel.source), &step.picks, reads.first().copied(), written)
+            }
             Kernel::Expression(kernel) => expression::run(simd, kernel, reads, step, written),
             Kernel::Conv(conv) => {
                 self.convolutions[conv].forward(
@@ -96,21 +81,11 @@ impl Kernels<'_> {
                 self.convolutions[conv].input_gradient(simd, reads[0], floats(reads[1]), written)
             }
             Kernel::ConvWeightGradient(conv) => {
-                self.convolutions[conv].weight_gradient(
-                    simd,
-                    reads[0],
-                    reads[1],
-                    blocks,
-                    floats_mut(written),
-                );
+                self.convolutions[conv].weight_gradient(simd, reads[0], reads[1], blocks, floats_mut(written));
             }
-            Kernel::Moments(planes) => {
-                norm::moments(simd, planes, reads[0], examples, floats_mut(written))
-            }
+            Kernel::Moments(planes) => norm::moments(simd, planes, reads[0], examples, floats_mut(written)),
             Kernel::Norm(kernel) => norm::forward(simd, kernel, reads, written),
-            Kernel::NormSums(kernel) => {
-                norm::sums(simd, kernel, reads, blocks, floats_mut(written))
-            }
+            Kernel::NormSums(kernel) => norm::sums(simd, kernel, reads, blocks, floats_mut(written)),
             Kernel::NormGradient(kernel) => norm::gradient(simd, kernel, reads, examples, written),
         }
         if let Some(elements) = batched_elements.filter(|_| !examples.is_multiple_of(LANES)) {
@@ -136,10 +111,7 @@ impl Session for CpuSession<'_> {
 
     fn run(&mut self, program: usize, step: &Step) -> Result<()> {
         for member in &step.members {
-            self.plan.programs[program]
-                .launches
-                .iter()
-                .for_each(|launch| self.launch(launch, member));
+            self.plan.programs[program].launches.iter().for_each(|launch| self.launch(launch, member));
         }
         Ok(())
     }
@@ -148,10 +120,7 @@ impl Session for CpuSession<'_> {
         let mut read = |member: usize, buffer: BufferId| {
             floats(self.members[member].split(buffer).0)[..self.plan.buffers[buffer]].to_vec()
         };
-        Ok(members
-            .iter()
-            .map(|&member| buffers.iter().map(|&buffer| read(member, buffer)).collect())
-            .collect())
+        Ok(members.iter().map(|&member| buffers.iter().map(|&buffer| read(member, buffer)).collect()).collect())
     }
 
     fn time(&mut self, program: usize, step: &Step) -> Result<Vec<f64>> {

@@ -5,9 +5,7 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
-use indicatif::{
-    HumanBytes, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle,
-};
+use indicatif::{HumanBytes, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -47,9 +45,8 @@ pub fn duration(seconds: f64) -> String {
 
 /// Lines whose cells are aligned in columns.
 pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
         cells.collect::<String>().trim_end().to_owned()
@@ -86,17 +83,9 @@ impl Progress {
         if elapsed < shown.next || done <= self.head_start {
             return;
         }
-        let left = elapsed.as_secs_f64() * self.total.saturating_sub(done) as f64
-            / (done - self.head_start) as f64;
-        if elapsed >= SAMPLE
-            && !std::mem::replace(&mut shown.judged, true)
-            && left > LONG.as_secs_f64()
-        {
-            complain(format!(
-                "note: at this rate, {} will take about {}",
-                self.task,
-                duration(left)
-            ));
+        let left = elapsed.as_secs_f64() * self.total.saturating_sub(done) as f64 / (done - self.head_start) as f64;
+        if elapsed >= SAMPLE && !std::mem::replace(&mut shown.judged, true) && left > LONG.as_secs_f64() {
+            complain(format!("note: at this rate, {} will take about {}", self.task, duration(left)));
         }
         let percent = (100.0 * done as f64 / self.total.max(done) as f64).floor();
         let status = format!("{percent}%, about {} left", duration(left));
@@ -114,8 +103,7 @@ impl Progress {
     }
 
     fn bar(&self) -> ProgressBar {
-        let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg:30}")
-            .expect("the template is valid");
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg:30}").expect("the template is valid");
         let bar = BARS.add(ProgressBar::new(self.total));
         bar.with_style(style).with_prefix(self.task.clone()).with_finish(ProgressFinish::AndClear)
     }

@@ -40,9 +40,7 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn call(&self, kind: &NodeType, keys: Json, argument: Json) -> Reply {
-        let library = kind
-            .library
-            .ok_or_else(|| Error::failure(format!("a plugin can't call `{}`", kind.name)))?;
+        let library = kind.library.ok_or_else(|| Error::failure(format!("a plugin can't call `{}`", kind.name)))?;
         let (checking, data_folder) = (self.checking(), self.data_folder.to_owned());
         let request = Request { kind: kind.name.clone(), keys, argument, checking, data_folder };
         library.call(&request, self).map_err(|error| credit(kind, error))
@@ -98,18 +96,12 @@ impl Host for Runtime<'_> {
             Kind::Stopper => self.call(kind, function.keys.clone(), argument),
             _ => self.network(kind, &function.keys, argument),
         };
-        reply.map_err(|error| Error {
-            node: error.node.or_else(|| Some(function.node.clone())),
-            ..error
-        })
+        reply.map_err(|error| Error { node: error.node.or_else(|| Some(function.node.clone())), ..error })
     }
 
     fn progress(&self, task: &str, done: u64, total: u64) {
         let mut tasks = self.tasks.lock().unwrap();
-        tasks
-            .entry(task.to_owned())
-            .or_insert_with(|| Progress::new(task, done, total))
-            .reach(done);
+        tasks.entry(task.to_owned()).or_insert_with(|| Progress::new(task, done, total)).reach(done);
         if done >= total {
             tasks.remove(task);
         }

@@ -33,15 +33,12 @@ pub struct Computed<'a> {
 /// By node, with those upstream first.
 pub fn collect<'a>(scheduler: &mut Scheduler<'a>) -> IndexMap<&'a str, Computed<'a>> {
     let instances = &scheduler.plan.instances;
-    let mut nodes: IndexMap<_, _> = instances
-        .iter()
-        .map(|node| (node.name, Computed { kind: node.kind, points: Vec::new() }))
-        .collect();
+    let mut nodes: IndexMap<_, _> =
+        instances.iter().map(|node| (node.name, Computed { kind: node.kind, points: Vec::new() })).collect();
     let mut seen = HashSet::new();
     for (task, fate) in scheduler.fates() {
         let instance = &instances[task.instance];
-        if let (Fate::Done(output), Kind::Table | Kind::Figure | Kind::Data) =
-            (fate, instance.kind.output)
+        if let (Fate::Done(output), Kind::Table | Kind::Figure | Kind::Data) = (fate, instance.kind.output)
             && seen.insert((scheduler.describe(&task), output.digest))
         {
             nodes[instance.name].points.push((scheduler.labels(&task), output));
@@ -79,9 +76,10 @@ pub fn write(folder: &Path, scheduler: &mut Scheduler, mut record: Json) -> Resu
     record["data"] = of_kind(Kind::Data).map(|(name, node)| (*name, node.hashes())).collect();
     save("run.json".to_owned(), &|file| Ok(serde_json::to_writer_pretty(file, &record)?))?;
     for (name, node) in of_kind(Kind::Table) {
-        let parts = node.points.iter().filter_map(|(labels, output)| {
-            Some(Part { labels: labels.clone(), table: output.table()? })
-        });
+        let parts = node
+            .points
+            .iter()
+            .filter_map(|(labels, output)| Some(Part { labels: labels.clone(), table: output.table()? }));
         let table = stack(&parts.collect::<Vec<_>>());
         save(format!("{name}.csv"), &|file| write_csv(file, &table))?;
     }
@@ -91,9 +89,7 @@ pub fn write(folder: &Path, scheduler: &mut Scheduler, mut record: Json) -> Resu
             let Content::Json(json) = &output.content else { continue };
             figures.push((labels, Figure::deserialize(json)?));
         }
-        let parts = figures
-            .iter()
-            .map(|(labels, figure)| Part { labels: labels.to_vec(), table: &figure.numbers });
+        let parts = figures.iter().map(|(labels, figure)| Part { labels: labels.to_vec(), table: &figure.numbers });
         let table = stack(&parts.collect::<Vec<_>>());
         save(format!("{name}.csv"), &|file| write_csv(file, &table))?;
         for (labels, figure) in &figures {
@@ -118,9 +114,7 @@ pub fn write(folder: &Path, scheduler: &mut Scheduler, mut record: Json) -> Resu
 fn file_stem(node: &str, labels: &Labels, taken: &mut HashSet<String>) -> String {
     let safe = |text: &str| text.replace(|c: char| !c.is_alphanumeric() && !".-".contains(c), "_");
     let mut stem = node.to_owned();
-    stem.extend(
-        labels.iter().map(|(name, item)| format!(",{}={}", safe(name), safe(&item.label()))),
-    );
+    stem.extend(labels.iter().map(|(name, item)| format!(",{}={}", safe(name), safe(&item.label()))));
     stem.truncate(stem.floor_char_boundary(STEM_BYTES));
     if !taken.insert(stem.to_lowercase()) {
         stem = format!("{stem}~{}", taken.len() + 1);
@@ -145,9 +139,7 @@ fn write_csv(file: &mut dyn Write, table: &Table) -> io::Result<()> {
     for row in 0..table.rows() {
         csv.write_record(table.columns.iter().map(|column| match &column.cells {
             Cells::Text(text) => inert(&text[row]),
-            Cells::Numbers(numbers)
-                if numbers[row].is_normal() && !(1e-6..1e16).contains(&numbers[row].abs()) =>
-            {
+            Cells::Numbers(numbers) if numbers[row].is_normal() && !(1e-6..1e16).contains(&numbers[row].abs()) => {
                 format!("{:e}", numbers[row])
             }
             cells => cells.show(row),
@@ -158,7 +150,6 @@ fn write_csv(file: &mut dyn Write, table: &Table) -> io::Result<()> {
 
 /// Keeps a spreadsheet from running text as a formula.
 fn inert(text: &str) -> String {
-    let formula =
-        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     format!("{}{text}", if formula { "'" } else { "" })
 }

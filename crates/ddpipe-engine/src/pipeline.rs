@@ -43,16 +43,10 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn load(
-        mut request: Request,
-        mut registry: Registry,
-        data_folder: PathBuf,
-    ) -> Result<Self> {
+    pub fn load(mut request: Request, mut registry: Registry, data_folder: PathBuf) -> Result<Self> {
         let document = Document::load(&mut request)?;
         for plugin in document.root.get("plugins").into_iter().flat_map(|list| list.items()) {
-            registry
-                .load(&plugin.span.source.folder.join(plugin.text()?))
-                .map_err(|error| plugin.span.blame(error))?;
+            registry.load(&plugin.span.source.folder.join(plugin.text()?)).map_err(|error| plugin.span.blame(error))?;
         }
         Resources::new(&document)?;
         Ok(Self { request, document, data_folder, registry })
@@ -67,9 +61,7 @@ impl Pipeline {
 
     fn plan(&self) -> Result<Plan<'_>> {
         let plan = Plan::new(&self.document, &self.registry)?;
-        plan.unread
-            .iter()
-            .for_each(|name| warn(format!("no node reads `{name}`, so it has no effect")));
+        plan.unread.iter().for_each(|name| warn(format!("no node reads `{name}`, so it has no effect")));
         Ok(plan)
     }
 
@@ -107,11 +99,7 @@ impl Pipeline {
         let plan = self.plan()?;
         // A rehearsal would be half the cost of rerunning a finished pipeline, so the store notes those that passed.
         let builds: Vec<_> = plan.instances.iter().map(|instance| &instance.kind.build).collect();
-        let rehearsal = digest(&(
-            self.document.root.to_json(),
-            builds,
-            Vec::from_iter(self.request.texts.values()),
-        ));
+        let rehearsal = digest(&(self.document.root.to_json(), builds, Vec::from_iter(self.request.texts.values())));
         let rehearsed = machine.store.has(Shelf::Results, &rehearsal);
         if !rehearsed {
             self.rehearse(&plan, |_| ())?;
@@ -119,13 +107,11 @@ impl Pipeline {
         out.map(ensure_writable).transpose()?;
         machine.store.ensure_writable()?;
         let runtime = Runtime::new(&self.registry, &self.data_folder, Some(&machine.store));
-        let trainer =
-            Trainer::new(machine.devices, &machine.store, &machine.interrupt, machine.force);
+        let trainer = Trainer::new(machine.devices, &machine.store, &machine.interrupt, machine.force);
         let mut losses = 0;
         loop {
             let mut scheduler = Scheduler::new(&plan, &runtime, work, machine.force);
-            let result =
-                scheduler.run(Some(&trainer)).and_then(|()| finish(&mut scheduler, &trainer));
+            let result = scheduler.run(Some(&trainer)).and_then(|()| finish(&mut scheduler, &trainer));
             // Arrays are verified only as they are read. A damaged one has now been removed, so
             // the next attempt computes it again.
             match runtime.arrays.lost() {
@@ -141,17 +127,13 @@ impl Pipeline {
 
     /// Computes whatever is missing, and writes the outputs.
     pub fn run(&self, machine: &Machine, out: &Path) -> Result<Ending> {
-        self.evaluate(machine, Work::All, Some(out), |scheduler, trainer| {
-            self.write(scheduler, trainer, out)
-        })?;
+        self.evaluate(machine, Work::All, Some(out), |scheduler, trainer| self.write(scheduler, trainer, out))?;
         Ok(ending(machine))
     }
 
     /// Writes the outputs as far as the stored trainings go, and trains nothing.
     pub fn plot(&self, machine: &Machine, out: &Path) -> Result<()> {
-        self.evaluate(machine, Work::Collect, Some(out), |scheduler, trainer| {
-            self.write(scheduler, trainer, out)
-        })
+        self.evaluate(machine, Work::Collect, Some(out), |scheduler, trainer| self.write(scheduler, trainer, out))
     }
 
     /// Computes one share of what is missing into the store.
@@ -183,15 +165,10 @@ impl Pipeline {
 
     /// Times each kernel of the networks that a run would train first.
     pub fn profile(&self, machine: &Machine) -> Result<()> {
-        let afresh = Machine {
-            store: machine.store.clone(),
-            interrupt: machine.interrupt.clone(),
-            force: true,
-            ..*machine
-        };
+        let afresh =
+            Machine { store: machine.store.clone(), interrupt: machine.interrupt.clone(), force: true, ..*machine };
         self.evaluate(&afresh, Work::Survey, None, |scheduler, trainer| {
-            let cost = measure(scheduler, trainer)?
-                .ok_or_else(|| Error::input("this pipeline trains nothing"))?;
+            let cost = measure(scheduler, trainer)?.ok_or_else(|| Error::input("this pipeline trains nothing"))?;
             report::kernels(&cost.estimate);
             report::cost(&cost);
             Ok(())
@@ -214,9 +191,8 @@ impl Pipeline {
         let kinds = || scheduler.plan.instances.iter().map(|instance| instance.kind);
         let trains = kinds().any(|kind| kind.library.is_none());
         let devices: Vec<_> = trainer.opened().iter().map(|backend| backend.name()).collect();
-        let nodes: Json = kinds()
-            .map(|kind| (&kind.name, json!({ "from": kind.origin, "build": kind.build })))
-            .collect();
+        let nodes: Json =
+            kinds().map(|kind| (&kind.name, json!({ "from": kind.origin, "build": kind.build }))).collect();
         json!({
             "file": self.request.file.to_string_lossy(),
             "profile": self.request.profile,

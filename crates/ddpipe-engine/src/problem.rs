@@ -35,12 +35,7 @@ impl Span {
         Problem { span: Some(self.clone()), ..error.into() }
     }
 
-    pub fn unknown(
-        &self,
-        what: &str,
-        name: &str,
-        known: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Problem {
+    pub fn unknown(&self, what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Problem {
         self.blame(Error::unknown(what, name, known))
     }
 

@@ -14,18 +14,12 @@ const NAMED: usize = 20;
 pub fn divergences(scheduler: &mut Scheduler) {
     let mut lines = IndexSet::new();
     for (task, fate) in scheduler.fates() {
-        if let (Fate::Done(output), None) =
-            (fate, scheduler.plan.instances[task.instance].kind.library)
+        if let (Fate::Done(output), None) = (fate, scheduler.plan.instances[task.instance].kind.library)
             && let Some(history) = output.table()
             && let Some(last) = history.rows().checked_sub(1).filter(|&last| history.diverged(last))
         {
             let time = &history.columns[0];
-            lines.insert(format!(
-                "{} diverged by {} {}",
-                scheduler.describe(&task),
-                time.name,
-                time.cells.show(last)
-            ));
+            lines.insert(format!("{} diverged by {} {}", scheduler.describe(&task), time.name, time.cells.show(last)));
         }
     }
     lines.iter().take(NAMED).for_each(say);
@@ -47,10 +41,7 @@ pub fn notes(scheduler: &mut Scheduler) {
 }
 
 /// For each `wanted` node, how many of its points are stored, could run now, and wait for others.
-pub fn tally<'a>(
-    scheduler: &mut Scheduler<'a>,
-    wanted: fn(&NodeType) -> bool,
-) -> IndexMap<&'a str, [usize; 3]> {
+pub fn tally<'a>(scheduler: &mut Scheduler<'a>, wanted: fn(&NodeType) -> bool) -> IndexMap<&'a str, [usize; 3]> {
     let instances = &scheduler.plan.instances;
     let shown = instances.iter().filter(|node| wanted(node.kind));
     let mut tally: IndexMap<_, _> = shown.map(|node| (node.name, [0; 3])).collect();
@@ -100,10 +91,7 @@ pub fn cost(Cost { trainings, device, estimate }: &Cost) {
 
 pub fn kernels(estimate: &Estimate) {
     let mut networks: IndexMap<&str, Vec<_>> = IndexMap::new();
-    estimate
-        .kernels
-        .iter()
-        .for_each(|kernel| networks.entry(&kernel.network).or_default().push(kernel));
+    estimate.kernels.iter().for_each(|kernel| networks.entry(&kernel.network).or_default().push(kernel));
     for (network, mut kernels) in networks {
         kernels.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         let seconds: f64 = kernels.iter().map(|kernel| kernel.seconds).sum();
@@ -117,17 +105,10 @@ pub fn kernels(estimate: &Estimate) {
                 format!("{rate:8.1}"),
             ]
         };
-        let mut rows =
-            vec![["kernel", "launches", "ms a step", "    %", " GFLOP/s"].map(str::to_owned)];
-        rows.extend(
-            kernels
-                .iter()
-                .map(|kernel| row(&kernel.kernel, kernel.launches, kernel.seconds, kernel.flops)),
-        );
-        let (launches, flops) = (
-            kernels.iter().map(|kernel| kernel.launches).sum(),
-            kernels.iter().map(|kernel| kernel.flops).sum(),
-        );
+        let mut rows = vec![["kernel", "launches", "ms a step", "    %", " GFLOP/s"].map(str::to_owned)];
+        rows.extend(kernels.iter().map(|kernel| row(&kernel.kernel, kernel.launches, kernel.seconds, kernel.flops)));
+        let (launches, flops) =
+            (kernels.iter().map(|kernel| kernel.launches).sum(), kernels.iter().map(|kernel| kernel.flops).sum());
         rows.push(row("all", launches, seconds, flops));
         say(format!("{network}\n{}\n", columns(&rows)));
     }

@@ -56,11 +56,7 @@ impl Resources {
     pub fn new(document: &Document) -> Result<Self> {
         let table = document.root.get("slurm");
         let get = |key: &str| table?.get(key);
-        table
-            .map(|table| {
-                table.allow_keys(&[&["shards", "options"][..], &PLACEMENT, &SIZE].concat())
-            })
-            .transpose()?;
+        table.map(|table| table.allow_keys(&[&["shards", "options"][..], &PLACEMENT, &SIZE].concat())).transpose()?;
         let flags = |keys: &[&str]| {
             let stated = keys.iter().filter_map(|key| Some((key.replace('_', "-"), get(key)?)));
             let flag = |(key, item): (String, &Item)| match item.as_number() {
@@ -72,25 +68,16 @@ impl Resources {
         let mut for_shards = [flags(&PLACEMENT)?, flags(&SIZE)?].concat();
         for option in get("options").into_iter().flat_map(Item::items) {
             let flag = option.as_text().filter(|text| text.starts_with("--"));
-            for_shards.push(
-                flag.ok_or_else(|| option.is_not("an option of sbatch, such as \"--exclusive\""))?
-                    .to_owned(),
-            );
+            for_shards
+                .push(flag.ok_or_else(|| option.is_not("an option of sbatch, such as \"--exclusive\""))?.to_owned());
         }
         let shards = get("shards").map_or(Ok(DEFAULT_SHARDS), |item| match item.number()? {
-            shards if shards.fract() == 0.0 && (1.0..=MAX_SHARDS).contains(&shards) => {
-                Ok(shards as usize)
-            }
+            shards if shards.fract() == 0.0 && (1.0..=MAX_SHARDS).contains(&shards) => Ok(shards as usize),
             _ => Err(item.is_not(&format!("an integer from 1 to {MAX_SHARDS}"))),
         })?;
         let gpu = get("gpus").is_some_and(|gpus| gpus.label() != "0")
             || get("gres").is_some_and(|gres| gres.label().contains("gpu"));
-        Ok(Self {
-            shards,
-            for_shards,
-            for_follower: [flags(&PLACEMENT)?, flags(&["time", "mem"])?].concat(),
-            gpu,
-        })
+        Ok(Self { shards, for_shards, for_follower: [flags(&PLACEMENT)?, flags(&["time", "mem"])?].concat(), gpu })
     }
 }
 
@@ -123,26 +110,16 @@ impl Pipeline {
 
     /// Submits the missing work, or writes the outputs if there is none. `previous` is the round
     /// that has just ended.
-    pub fn submit(
-        &self,
-        machine: &Machine,
-        device: &str,
-        out: &Path,
-        previous: Option<&Batch>,
-    ) -> Result<()> {
-        let (trainings, others, missing) =
-            self.evaluate(machine, Work::Survey, Some(out), |scheduler, _| {
-                let left: Vec<_> =
-                    scheduler.unfinished.iter().map(|left| (&left.key, left.done)).collect();
-                let (trainings, missing) = (left.len(), digest(&left).to_string());
-                let others: usize = report::tally(scheduler, |kind| {
-                    matches!(kind.output, Kind::Table | Kind::Snapshots)
-                })
+    pub fn submit(&self, machine: &Machine, device: &str, out: &Path, previous: Option<&Batch>) -> Result<()> {
+        let (trainings, others, missing) = self.evaluate(machine, Work::Survey, Some(out), |scheduler, _| {
+            let left: Vec<_> = scheduler.unfinished.iter().map(|left| (&left.key, left.done)).collect();
+            let (trainings, missing) = (left.len(), digest(&left).to_string());
+            let others: usize = report::tally(scheduler, |kind| matches!(kind.output, Kind::Table | Kind::Snapshots))
                 .values()
                 .map(|[_, ready, blocked]| ready + blocked)
                 .sum();
-                Ok((trainings, others, missing))
-            })?;
+            Ok((trainings, others, missing))
+        })?;
         let jobs = if trainings == 0 && previous.is_none() { others } else { trainings };
         if jobs == 0 {
             return self.plot(machine, out);
@@ -159,39 +136,27 @@ impl Pipeline {
 
         let resources = Resources::new(&self.document)?;
         let absolute = |path: &Path| self.request.working_folder.join(path);
-        let (store, data_folder, out) =
-            (absolute(&machine.store.folder), absolute(&self.data_folder), absolute(out));
+        let (store, data_folder, out) = (absolute(&machine.store.folder), absolute(&self.data_folder), absolute(out));
         let folder = out.join("slurm");
-        let batch = Batch {
-            request: self.request.clone(),
-            device: device.to_owned(),
-            store,
-            data_folder,
-            out,
-            missing,
-        };
+        let batch =
+            Batch { request: self.request.clone(), device: device.to_owned(), store, data_folder, out, missing };
         let frozen = serde_json::to_vec_pretty(&batch).map_err(Error::from)?;
         let file = folder.join(format!("{}.json", &blake3::hash(&frozen).to_hex()[..16]));
         let executable = std::env::current_exe().map_err(cannot("find", Path::new("ddpipe")))?;
         let command = quote(&[executable.as_os_str(), "job".as_ref(), file.as_os_str()])?;
-        let (shard_script, follow_script) =
-            (file.with_extension("shard.sh"), file.with_extension("follow.sh"));
+        let (shard_script, follow_script) = (file.with_extension("shard.sh"), file.with_extension("follow.sh"));
         save(&file, &frozen)?;
         save(&shard_script, format!("#!/bin/sh\n{command}{SUPERVISE}").as_bytes())?;
         save(&follow_script, format!("#!/bin/sh\nexec {command}\n").as_bytes())?;
 
-        let name = format!(
-            "ddpipe-{}",
-            self.request.file.file_stem().unwrap_or_default().to_string_lossy()
-        );
+        let name = format!("ddpipe-{}", self.request.file.file_stem().unwrap_or_default().to_string_lossy());
         let name = format!("--job-name={name}");
         // Slurm expands the % in a log's whole path, and can't be given a backslash there.
         let logs = folder.to_string_lossy().replace('%', "%%");
         if logs.contains('\\') {
-            return Err(Error::input(
-                "Slurm can't write logs under a name with a backslash; choose another --out",
-            )
-            .into());
+            return Err(
+                Error::input("Slurm can't write logs under a name with a backslash; choose another --out").into()
+            );
         }
         let log = |name: &str| format!("--output={logs}/{name}.log");
         let shards = resources.shards.min(jobs);
@@ -205,14 +170,8 @@ impl Pipeline {
         let own = [format!("--dependency=afterany:{array}"), log("%j")];
         let follower = sbatch(&name, &[&resources.for_follower[..], &own].concat(), &follow_script)
             .inspect_err(|_| _ = Command::new("scancel").arg(&array).status())?;
-        say(format!(
-            "submitted {} as job array {array}, and job {follower} to follow it",
-            count(shards, "shard")
-        ));
-        say(format!(
-            "the logs are in {}; `scancel {follower} {array}` stops both",
-            folder.display()
-        ));
+        say(format!("submitted {} as job array {array}, and job {follower} to follow it", count(shards, "shard")));
+        say(format!("the logs are in {}; `scancel {follower} {array}` stops both", folder.display()));
         Ok(())
     }
 }
@@ -222,9 +181,8 @@ fn save(path: &Path, contents: &[u8]) -> Result<(), Error> {
 }
 
 fn quote(words: &[&OsStr]) -> Result<String, Error> {
-    let words = words.iter().map(|word| {
-        word.to_str().ok_or_else(|| Error::input(format!("the path {word:?} isn't UTF-8")))
-    });
+    let words =
+        words.iter().map(|word| word.to_str().ok_or_else(|| Error::input(format!("the path {word:?} isn't UTF-8"))));
     shlex::try_join(words.collect::<Result<Vec<_>, _>>()?).map_err(Error::input)
 }
 
@@ -234,10 +192,7 @@ fn sbatch(name: &str, options: &[String], script: &Path) -> Result<String, Error
     command.args(["--parsable", "--open-mode=append", name]).args(options).arg(script);
     // A job that submits would otherwise pass on its own allocation's limits.
     for (variable, _) in std::env::vars_os() {
-        if variable
-            .to_str()
-            .is_some_and(|name| name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF"))
-        {
+        if variable.to_str().is_some_and(|name| name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF")) {
             command.env_remove(variable);
         }
     }
@@ -248,10 +203,5 @@ fn sbatch(name: &str, options: &[String], script: &Path) -> Result<String, Error
             String::from_utf8_lossy(&output.stderr).trim()
         )));
     }
-    Ok(String::from_utf8_lossy(&output.stdout)
-        .trim()
-        .split(';')
-        .next()
-        .unwrap_or_default()
-        .to_owned())
+    Ok(String::from_utf8_lossy(&output.stdout).trim().split(';').next().unwrap_or_default().to_owned())
 }

@@ -29,10 +29,7 @@ pub enum Limits {
 pub fn adapters() -> Vec<Adapter> {
     // Even in a debug build, the driver's validation is on only if the environment asks for it.
     let flags = wgpu::InstanceFlags::empty();
-    let descriptor = wgpu::InstanceDescriptor {
-        flags,
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    };
+    let descriptor = wgpu::InstanceDescriptor { flags, ..wgpu::InstanceDescriptor::new_without_display_handle() };
     let instance = wgpu::Instance::new(descriptor.with_env());
     let mut found = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
 
@@ -40,8 +37,7 @@ pub fn adapters() -> Vec<Adapter> {
     let infos: Vec<_> = found.iter().map(wgpu::Adapter::get_info).collect();
     found.retain(|adapter| {
         let info = adapter.get_info();
-        let first =
-            infos.iter().find(|other| (other.vendor, other.device) == (info.vendor, info.device));
+        let first = infos.iter().find(|other| (other.vendor, other.device) == (info.vendor, info.device));
         first.is_some_and(|first| first.backend == info.backend)
     });
     found.sort_by_key(|adapter| match adapter.get_info().device_type {

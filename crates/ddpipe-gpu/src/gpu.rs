@@ -32,23 +32,12 @@ impl Gpu {
         let fault = Arc::new(Mutex::new(None));
         let reporter = || {
             let fault = fault.clone();
-            move |message: String| {
-                _ = fault.lock().expect("no holder panics").get_or_insert(message)
-            }
+            move |message: String| _ = fault.lock().expect("no holder panics").get_or_insert(message)
         };
         let (report_error, report_loss) = (reporter(), reporter());
         device.on_uncaptured_error(Arc::new(move |error| report_error(error.to_string())));
-        device.set_device_lost_callback(move |_, message| {
-            report_loss(format!("the device was lost. {message}"))
-        });
-        Self {
-            name,
-            pipelines: Pipelines::new(&device),
-            device,
-            queue,
-            fault,
-            dispatches: AtomicU64::new(0),
-        }
+        device.set_device_lost_callback(move |_, message| report_loss(format!("the device was lost. {message}")));
+        Self { name, pipelines: Pipelines::new(&device), device, queue, fault, dispatches: AtomicU64::new(0) }
     }
 
     /// How many dispatches it has been given so far.
@@ -63,8 +52,7 @@ impl Gpu {
     /// The most bytes that a shader can see of one buffer.
     pub(crate) fn binding_bytes(&self) -> usize {
         let limits = self.device.limits();
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(LARGEST_BINDING)
-            as usize
+        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(LARGEST_BINDING) as usize
     }
 
     /// What a group may take. wgpu can't tell how much memory there is, so this suits a modest card.
@@ -78,26 +66,17 @@ impl Gpu {
     /// Fails if wgpu has reported an error.
     pub(crate) fn check(&self) -> Result<()> {
         let fault = self.fault.lock().expect("no holder panics").take();
-        fault.map_or(Ok(()), |message| {
-            Err(Error::failure(format!("{} failed: {}", self.name, message.trim())))
-        })
+        fault.map_or(Ok(()), |message| Err(Error::failure(format!("{} failed: {}", self.name, message.trim()))))
     }
 
     /// An earlier report says more than the error that follows from it.
     pub(crate) fn failure(&self, error: impl std::fmt::Display) -> Error {
-        self.check()
-            .err()
-            .unwrap_or_else(|| Error::failure(format!("{} failed: {error}", self.name)))
+        self.check().err().unwrap_or_else(|| Error::failure(format!("{} failed: {error}", self.name)))
     }
 
     pub(crate) fn buffer(&self, bytes: usize, usage: BufferUsages) -> wgpu::Buffer {
         let size = bytes.max(1).next_multiple_of(16) as u64;
-        self.device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size,
-            usage,
-            mapped_at_creation: false,
-        })
+        self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
     }
 
     pub(crate) fn encoder(&self) -> wgpu::CommandEncoder {
@@ -111,9 +90,7 @@ impl Gpu {
     }
 
     pub(crate) fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        self.device
-            .poll(wgpu::PollType::Wait { submission_index, timeout: None })
-            .map_err(|e| self.failure(e))?;
+        self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }).map_err(|e| self.failure(e))?;
         self.check()
     }
 
@@ -150,8 +127,7 @@ impl Backend for Gpu {
 
     fn capacity(&self, plan: &Plan, data_bytes: usize) -> Result<Capacity> {
         let lowered = Lowered::new(plan, self.binding_bytes())?;
-        let by_binding =
-            self.binding_bytes() / lowered.member_bytes.iter().copied().max().unwrap_or(1);
+        let by_binding = self.binding_bytes() / lowered.member_bytes.iter().copied().max().unwrap_or(1);
         // The data leaves the members at least half, and one member may always try.
         let budget = self.memory_budget() - data_bytes.min(self.memory_budget() / 2);
         let by_memory = (budget / lowered.member_bytes.iter().sum::<usize>().max(1)).max(1);
@@ -162,12 +138,7 @@ impl Backend for Gpu {
         worker();
     }
 
-    fn load<'a>(
-        &'a self,
-        plan: &'a Plan,
-        members: usize,
-        data: &'a Dataset,
-    ) -> Result<Box<dyn Session + 'a>> {
+    fn load<'a>(&'a self, plan: &'a Plan, members: usize, data: &'a Dataset) -> Result<Box<dyn Session + 'a>> {
         Ok(Box::new(GpuSession::new(self, plan, members, data)?))
     }
 }

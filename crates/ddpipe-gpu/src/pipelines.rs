@@ -21,10 +21,7 @@ pub struct Pipelines {
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        Self {
-            layouts: (1..=MOST_OPERANDS).map(|count| layout(device, count)).collect(),
-            compiled: Mutex::default(),
-        }
+        Self { layouts: (1..=MOST_OPERANDS).map(|count| layout(device, count)).collect(), compiled: Mutex::default() }
     }
 
     pub fn layout(&self, shader: &Shader) -> &wgpu::BindGroupLayout {
@@ -34,8 +31,7 @@ impl Pipelines {
     /// Compiles those that are new, in parallel.
     pub fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Result<Vec<wgpu::ComputePipeline>> {
         let compiled = || self.compiled.lock().expect("no holder panics");
-        let new: HashSet<_> =
-            shaders.iter().copied().filter(|shader| !compiled().contains_key(shader)).collect();
+        let new: HashSet<_> = shaders.iter().copied().filter(|shader| !compiled().contains_key(shader)).collect();
         let compile = |shader: &Shader| Ok((shader.clone(), self.compile(&gpu.device, shader)?));
         let made = new.into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
         gpu.check()?;
@@ -46,19 +42,13 @@ impl Pipelines {
 
     fn compile(&self, device: &wgpu::Device, shader: &Shader) -> Result<wgpu::ComputePipeline> {
         let label = Some(shader.template);
-        let source = wgpu::ShaderModuleDescriptor {
-            label,
-            source: wgpu::ShaderSource::Wgsl(shader.render()?.into()),
-        };
+        let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(shader.render()?.into()) };
         // SAFETY: every loop has a constant bound and every index is tested against constant shapes,
         // which `Lowered::new` checks against the buffers. The only indices that come from outside are
         // a step's members, examples and rows, which `StepLayout::words` checks.
-        let module = unsafe {
-            device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
-        };
+        let module = unsafe { device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
         let bind_group_layouts = &[Some(self.layout(shader))];
-        let layout =
-            wgpu::PipelineLayoutDescriptor { label, bind_group_layouts, immediate_size: 0 };
+        let layout = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts, immediate_size: 0 };
         Ok(device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&device.create_pipeline_layout(&layout)),
@@ -90,8 +80,5 @@ fn layout(device: &wgpu::Device, operands: usize) -> wgpu::BindGroupLayout {
         count: None,
     };
     let entries: Vec<_> = (0..operands + 2).map(entry).collect();
-    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-        label: None,
-        entries: &entries,
-    })
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
 }

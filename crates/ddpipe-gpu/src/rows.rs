@@ -48,8 +48,7 @@ impl Pages {
             for part in rows.slices() {
                 let (from, to) = (start.max(part_start), end.min(part_start + part.len()));
                 if from < to {
-                    view.slice(from - start..to - start)
-                        .copy_from_slice(&part[from - part_start..to - part_start]);
+                    view.slice(from - start..to - start).copy_from_slice(&part[from - part_start..to - part_start]);
                 }
                 part_start += part.len();
             }
@@ -57,8 +56,7 @@ impl Pages {
             buffer.unmap();
             Ok(buffer)
         };
-        let buffers =
-            (0..bytes.max(1)).step_by(page_bytes).map(upload_page).collect::<Result<_>>()?;
+        let buffers = (0..bytes.max(1)).step_by(page_bytes).map(upload_page).collect::<Result<_>>()?;
         Ok(Self { rows: bytes / rows.row_bytes.max(1), buffers })
     }
 }

@@ -44,41 +44,20 @@ pub struct GpuSession<'a> {
 impl<'a> GpuSession<'a> {
     pub fn new(gpu: &'a Gpu, plan: &'a Plan, members: usize, data: &Dataset) -> Result<Self> {
         let lowered = Lowered::new(plan, gpu.binding_bytes())?;
-        if plan
-            .programs
-            .iter()
-            .flat_map(gathers)
-            .any(|gather| data.rows(gather.source).row_bytes != row_bytes(gather))
+        if plan.programs.iter().flat_map(gathers).any(|gather| data.rows(gather.source).row_bytes != row_bytes(gather))
         {
             return Err(Error::failure("the data's rows don't match the plan"));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::COPY_SRC;
-        let buffers =
-            lowered.member_bytes.iter().map(|bytes| gpu.buffer(bytes * members, usage)).collect();
-        let (inputs, targets) =
-            (Pages::upload(gpu, &data.inputs)?, Pages::upload(gpu, &data.targets)?);
-        let step_layout = StepLayout {
-            members,
-            scalars: plan.scalars,
-            input_rows: inputs.rows,
-            target_rows: targets.rows,
-        };
+        let buffers = lowered.member_bytes.iter().map(|bytes| gpu.buffer(bytes * members, usage)).collect();
+        let (inputs, targets) = (Pages::upload(gpu, &data.inputs)?, Pages::upload(gpu, &data.targets)?);
+        let step_layout =
+            StepLayout { members, scalars: plan.scalars, input_rows: inputs.rows, target_rows: targets.rows };
         let batch = plan.programs.iter().map(|program| program.batch).max().unwrap_or(0);
         let step = gpu.buffer(step_layout.bytes(batch), usage);
         gpu.check()?;
         let bound = plan.programs.iter().map(|_| None).collect();
-        Ok(Self {
-            gpu,
-            plan,
-            lowered,
-            buffers,
-            inputs,
-            targets,
-            step_layout,
-            step,
-            bound,
-            queued: VecDeque::new(),
-        })
+        Ok(Self { gpu, plan, lowered, buffers, inputs, targets, step_layout, step, bound, queued: VecDeque::new() })
     }
 
     fn pages(&self, source: Source) -> &[wgpu::Buffer] {
@@ -91,22 +70,17 @@ impl<'a> GpuSession<'a> {
     fn bind(&self, program: usize) -> Result<Vec<Vec<Bound>>> {
         let paged = |dispatch: &Dispatch| dispatch.for_each_page(|source| self.pages(source).len());
         let launches = self.lowered.programs[program].iter();
-        let launches: Vec<Vec<_>> =
-            launches.map(|launch| launch.iter().flat_map(paged).collect()).collect();
+        let launches: Vec<Vec<_>> = launches.map(|launch| launch.iter().flat_map(paged).collect()).collect();
         let shaders: Vec<_> = launches.iter().flatten().map(|dispatch| &dispatch.shader).collect();
         let mut pipelines = self.gpu.pipelines.get(self.gpu, &shaders)?.into_iter().enumerate();
 
-        let strides = self
-            .gpu
-            .buffer(shaders.len() * STRIDES_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
+        let strides = self.gpu.buffer(shaders.len() * STRIDES_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
         let mut stride_words = vec![[0; STRIDES_BYTES / 4]; shaders.len()];
         let mut bind = |dispatch: &Dispatch| {
             let (index, pipeline) = pipelines.next().expect("there is one for each dispatch");
-            let (offset, size) =
-                ((index * STRIDES_BYTES) as u64, wgpu::BufferSize::new(STRIDES_BYTES as u64));
+            let (offset, size) = ((index * STRIDES_BYTES) as u64, wgpu::BufferSize::new(STRIDES_BYTES as u64));
             let own_strides = wgpu::BufferBinding { buffer: &strides, offset, size };
-            let mut resources =
-                vec![self.step.as_entire_binding(), wgpu::BindingResource::Buffer(own_strides)];
+            let mut resources = vec![self.step.as_entire_binding(), wgpu::BindingResource::Buffer(own_strides)];
             for (operand, stride) in dispatch.operands.iter().zip(&mut stride_words[index]) {
                 resources.push(match operand.place {
                     Place::Page(source, page) => self.pages(source)[page].as_entire_binding(),
@@ -116,9 +90,7 @@ impl<'a> GpuSession<'a> {
                     }
                 });
             }
-            let entries = (0..)
-                .zip(resources)
-                .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
+            let entries = (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
             let bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: Some(dispatch.shader.template),
                 layout: self.gpu.pipelines.layout(&dispatch.shader),
@@ -153,8 +125,7 @@ fn encode_pass<'a>(
     step: &Step,
     timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
 ) {
-    let mut pass =
-        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+    let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
     for Bound { pipeline, bindings, grid } in dispatches {
         pass.set_pipeline(pipeline);
         pass.set_bind_group(0, bindings, &[]);
@@ -169,13 +140,9 @@ fn time_on_device(gpu: &Gpu, launches: &[Vec<Bound>], step: &Step) -> Result<Vec
     let query_set = &gpu.device.create_query_set(&queries);
     let mut encoder = gpu.encoder();
     for (first, launch) in (0..).step_by(2).zip(launches) {
-        let (beginning_of_pass_write_index, end_of_pass_write_index) =
-            (Some(first), Some(first + 1));
-        let writes = wgpu::ComputePassTimestampWrites {
-            query_set,
-            beginning_of_pass_write_index,
-            end_of_pass_write_index,
-        };
+        let (beginning_of_pass_write_index, end_of_pass_write_index) = (Some(first), Some(first + 1));
+        let writes =
+            wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index, end_of_pass_write_index };
         encode_pass(gpu, &mut encoder, launch, step, Some(writes));
     }
     let resolved = gpu.buffer(bytes, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
@@ -199,10 +166,7 @@ fn time_on_host(gpu: &Gpu, launch: &[Bound], step: &Step) -> Result<f64> {
 impl Session for GpuSession<'_> {
     fn write(&mut self, member: usize, buffer: BufferId, values: &[f32]) -> Result<()> {
         if values.len() > self.plan.buffers[buffer] {
-            return Err(Error::failure(format!(
-                "{} values don't fit buffer {buffer}",
-                values.len()
-            )));
+            return Err(Error::failure(format!("{} values don't fit buffer {buffer}", values.len())));
         }
         let offset = self.offset(member, buffer) as u64;
         self.gpu.queue.write_buffer(&self.buffers[buffer], offset, bytemuck::cast_slice(values));
@@ -217,32 +181,19 @@ impl Session for GpuSession<'_> {
     }
 
     fn read(&mut self, members: &[usize], buffers: &[BufferId]) -> Result<Vec<Vec<Vec<f32>>>> {
-        let empty = || {
-            buffers.iter().map(|&buffer| Vec::with_capacity(self.plan.buffers[buffer])).collect()
-        };
+        let empty = || buffers.iter().map(|&buffer| Vec::with_capacity(self.plan.buffers[buffer])).collect();
         let mut values: Vec<Vec<Vec<f32>>> = members.iter().map(|_| empty()).collect();
-        let total = 4
-            * members.len()
-            * buffers.iter().map(|&buffer| self.plan.buffers[buffer]).sum::<usize>();
-        let staging = self
-            .gpu
-            .buffer(total.min(STAGING_BYTES), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        let total = 4 * members.len() * buffers.iter().map(|&buffer| self.plan.buffers[buffer]).sum::<usize>();
+        let staging = self.gpu.buffer(total.min(STAGING_BYTES), BufferUsages::MAP_READ | BufferUsages::COPY_DST);
 
         // Each round copies as many of the missing bytes as the staging buffer holds.
         for _ in 0..total.div_ceil(STAGING_BYTES).max(1) {
             let (mut encoder, mut filled, mut pieces) = (self.gpu.encoder(), 0, Vec::new());
             for (&member, values) in members.iter().zip(&mut values) {
                 for (&buffer, values) in buffers.iter().zip(values) {
-                    let bytes = (4 * (self.plan.buffers[buffer] - values.len()))
-                        .min(STAGING_BYTES - filled);
+                    let bytes = (4 * (self.plan.buffers[buffer] - values.len())).min(STAGING_BYTES - filled);
                     let from = (self.offset(member, buffer) + 4 * values.len()) as u64;
-                    encoder.copy_buffer_to_buffer(
-                        &self.buffers[buffer],
-                        from,
-                        &staging,
-                        filled as u64,
-                        bytes as u64,
-                    );
+                    encoder.copy_buffer_to_buffer(&self.buffers[buffer], from, &staging, filled as u64, bytes as u64);
                     pieces.push((values, filled..filled + bytes));
                     filled += bytes;
                 }
@@ -264,9 +215,6 @@ impl Session for GpuSession<'_> {
             return launches.iter().map(|launch| time_on_host(gpu, launch, step)).collect();
         }
         let chunks = launches.chunks(wgpu::QUERY_SET_MAX_QUERIES as usize / 2);
-        Ok(chunks
-            .map(|launches| time_on_device(gpu, launches, step))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        Ok(chunks.map(|launches| time_on_device(gpu, launches, step)).collect::<Result<Vec<_>>>()?.concat())
     }
 }

@@ -38,13 +38,10 @@ pub const FILES: &[(&str, &str)] = &embedded![
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
-    let syntax =
-        SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
+    let syntax = SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the delimiters are distinct"));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_loader(|name| {
-        Ok(FILES.iter().find(|file| file.0 == name).map(|file| file.1.to_owned()))
-    });
+    environment.set_loader(|name| Ok(FILES.iter().find(|file| file.0 == name).map(|file| file.1.to_owned())));
     environment
 });
 
@@ -63,14 +60,10 @@ impl Shader {
         let values = || self.values.iter().map(|(&name, value)| (name, value.clone()));
         let constants: Value = values().filter(|(_, value)| value.is_integer()).collect();
         let operands: Value = self.operands.iter().copied().collect();
-        let context =
-            Value::from_pairs(values().chain([("constants", constants), ("operands", operands)]));
-        let render =
-            |name| TEMPLATES.get_template(&format!("{name}.wgsl"))?.render(context.clone());
+        let context = Value::from_pairs(values().chain([("constants", constants), ("operands", operands)]));
+        let render = |name| TEMPLATES.get_template(&format!("{name}.wgsl"))?.render(context.clone());
         let source: Result<String, minijinja::Error> =
             [self.template, "common/entry"].into_iter().map(render).collect();
-        source.map_err(|error| {
-            Error::failure(format!("can't write the shader `{}`: {error:#}", self.template))
-        })
+        source.map_err(|error| Error::failure(format!("can't write the shader `{}`: {error:#}", self.template)))
     }
 }

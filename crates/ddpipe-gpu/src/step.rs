@@ -43,28 +43,17 @@ impl StepLayout {
                 && member.scalars.len() == self.scalars
                 && member.picks.get(..picks).is_some_and(|picks| picks.iter().all(known))
         };
-        if step.examples > program.batch
-            || step.members.len() > self.members
-            || !step.members.iter().all(fits)
-        {
+        if step.examples > program.batch || step.members.len() > self.members || !step.members.iter().all(fits) {
             return Err(Error::failure("a step does not match its plan or its data"));
         }
 
-        let mut words =
-            Vec::with_capacity(HEADER_WORDS + step.members.len() * self.record_words(picks));
-        words.extend(
-            [step.examples, self.record_words(picks), self.record_words(0)].map(|word| word as u32),
-        );
+        let mut words = Vec::with_capacity(HEADER_WORDS + step.members.len() * self.record_words(picks));
+        words.extend([step.examples, self.record_words(picks), self.record_words(0)].map(|word| word as u32));
         for member in &step.members {
             words.extend([member.member as u32, member.key]);
             words.extend(member.scalars.iter().map(|scalar| scalar.to_bits()));
             for pick in &member.picks[..picks] {
-                let moves = u32::from_le_bytes([
-                    pick.shift[0] as u8,
-                    pick.shift[1] as u8,
-                    pick.flip.into(),
-                    0,
-                ]);
+                let moves = u32::from_le_bytes([pick.shift[0] as u8, pick.shift[1] as u8, pick.flip.into(), 0]);
                 words.extend([pick.input_row, pick.target_row, moves]);
             }
         }

@@ -37,15 +37,10 @@ impl Error {
     }
 
     /// Reports a `name` that is none of the `known` ones, and suggests the nearest.
-    pub fn unknown(
-        what: &str,
-        name: &str,
-        known: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Self {
+    pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-        let likeness = |other: &str| {
-            strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase())
-        };
+        let likeness =
+            |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
         let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let hint = match nearest {
             None => "there are none".to_owned(),
@@ -58,8 +53,7 @@ impl Error {
     /// Blames `key`, or puts it in front of the key already blamed.
     pub fn at(mut self, key: impl Display) -> Self {
         if self.node.is_none() {
-            self.key =
-                Some(self.key.map_or_else(|| key.to_string(), |inner| format!("{key}.{inner}")));
+            self.key = Some(self.key.map_or_else(|| key.to_string(), |inner| format!("{key}.{inner}")));
         }
         self
     }

@@ -155,10 +155,7 @@ unsafe extern "C" fn call<L: Library>(callbacks: *const Callbacks, request: Byte
 /// Replies with the result of `work`. A panic that left the library would abort the host.
 fn answer(callbacks: &Callbacks, work: impl FnOnce() -> Reply) {
     let reply = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::failure(format!("the plugin panicked: {}", text.unwrap_or("no message"))))
     });
     let json = to_vec(&reply).unwrap_or_default();
@@ -201,14 +198,11 @@ impl Host for ForeignHost<'_> {
 
     fn read(&self, handle: &str) -> Result<Blob<'_>> {
         let contents = self.exchange(self.callbacks.read, handle.as_bytes());
-        Ok(Arc::new(
-            contents.ok_or_else(|| Error::failure(format!("the host has no array {handle}")))?,
-        ))
+        Ok(Arc::new(contents.ok_or_else(|| Error::failure(format!("the host has no array {handle}")))?))
     }
 
     fn store(&self, contents: &[u8]) -> String {
-        String::from_utf8_lossy(self.exchange(self.callbacks.store, contents).unwrap_or_default())
-            .into_owned()
+        String::from_utf8_lossy(self.exchange(self.callbacks.store, contents).unwrap_or_default()).into_owned()
     }
 
     fn apply(&self, function: &Function, argument: Value) -> Reply {
@@ -218,13 +212,6 @@ impl Host for ForeignHost<'_> {
 
     fn progress(&self, task: &str, done: u64, total: u64) {
         // SAFETY: `task` outlives the callback, which gets the host's own context.
-        unsafe {
-            (self.callbacks.progress)(
-                self.callbacks.context,
-                Bytes::new(task.as_bytes()),
-                done,
-                total,
-            )
-        }
+        unsafe { (self.callbacks.progress)(self.callbacks.context, Bytes::new(task.as_bytes()), done, total) }
     }
 }

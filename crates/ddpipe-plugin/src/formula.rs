@@ -10,8 +10,7 @@ use crate::{Error, Result};
 
 const MAX_LENGTH: usize = 1000;
 const MAX_DEPTH: usize = 32;
-const FUNCTIONS: [(&str, Function); 3] =
-    [("sqrt", f64::sqrt), ("log", f64::ln), ("round", f64::round)];
+const FUNCTIONS: [(&str, Function); 3] = [("sqrt", f64::sqrt), ("log", f64::ln), ("round", f64::round)];
 
 type Function = fn(f64) -> f64;
 
@@ -24,8 +23,7 @@ impl Formula {
         if text.len() > MAX_LENGTH {
             return Err(Error::input(format!("a formula has at most {MAX_LENGTH} characters")));
         }
-        let parsed = respell(text)
-            .and_then(|plain| FlatEx::parse(&plain).map_err(|error| error.to_string()));
+        let parsed = respell(text).and_then(|plain| FlatEx::parse(&plain).map_err(|error| error.to_string()));
         parsed.map(Self).map_err(|why| Error::input(format!("can't read `{text}`: {why}")))
     }
 
@@ -41,8 +39,7 @@ impl Formula {
 
     /// Its value in each row of a table, whose columns are its names.
     pub fn over_rows(&self, table: &Table) -> Result<Vec<f64>> {
-        let columns: Vec<_> =
-            self.names().iter().map(|name| table.numbers(name)).collect::<Result<_>>()?;
+        let columns: Vec<_> = self.names().iter().map(|name| table.numbers(name)).collect::<Result<_>>()?;
         let mut values = Vec::new();
         let at = |row: usize| {
             values.clear();
@@ -114,9 +111,7 @@ fn respell(text: &str) -> Result<String, String> {
             ("+" | "-", true) => ambiguous = true,
             (")", false) => ambiguous = enclosing.pop().ok_or("a `)` has no `(`")?,
             ("^", false) if ambiguous => {
-                return Err(
-                    "add brackets to say what `^` applies to, as in -(a^b) or a^(b^c)".into()
-                );
+                return Err("add brackets to say what `^` applies to, as in -(a^b) or a^(b^c)".into());
             }
             (operator @ ("+" | "-" | "*" | "/" | "^"), false) => {
                 (ambiguous, wants_value) = (operator == "^", true);
@@ -161,8 +156,7 @@ mod tests {
 
     #[test]
     fn names_are_never_mistaken_for_functions_or_constants() {
-        for name in ["best.lambda", "lambda", "e", "PI", "log_rate", "rounds", "log", "λ", "x1e3"]
-        {
+        for name in ["best.lambda", "lambda", "e", "PI", "log_rate", "rounds", "log", "λ", "x1e3"] {
             let formula = Formula::parse(&format!("1/{name} + {name}")).unwrap();
             assert_eq!(formula.names(), [name]);
             assert_eq!(formula.evaluate(&[4.0]), 4.25);
@@ -173,8 +167,8 @@ mod tests {
     fn ambiguous_or_broken_formulae_are_refused() {
         let deep = format!("{}1{}", "(".repeat(400), ")".repeat(400));
         for text in [
-            "-2^2", "2^3^2", "-(a)^2", "2^-a^2", "* 2 3", "2 3", "2a", "a(2)", "sin(1)", "", "1 +",
-            "(1", "1)", "()", "{a}", "a, b", "2**3", "1e999", "1 % 2", &deep,
+            "-2^2", "2^3^2", "-(a)^2", "2^-a^2", "* 2 3", "2 3", "2a", "a(2)", "sin(1)", "", "1 +", "(1", "1)", "()",
+            "{a}", "a, b", "2**3", "1e999", "1 % 2", &deep,
         ] {
             assert!(Formula::parse(text).is_err(), "{text}");
         }

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// Marks a port. Its value is the [`Kind`](crate::value::Kind) that the port takes.
 pub const PORT: &str = "x-port";
-/// Marks a key that the host interprets. Its value is `at`, `over`, `along` or `file`.
+/// Marks a key that the host interprets. Its value is `at`, `over`, `along`, `file` or `search`.
 pub const ROLE: &str = "x-role";
 /// Marks a list of tables. Each inherits those keys of the enclosing table that its own schema
 /// has and that it doesn't state; `at` merges. A port that was passed down is read only there.
@@ -105,18 +105,9 @@ impl Patterns {
             return Err(Error::input("an empty list matches no parameter"));
         }
         let matches = |pattern: &str, name: &str| WildMatch::new(pattern).matches(name);
-        if let Some(idle) =
-            patterns.iter().find(|pattern| !names.iter().any(|name| matches(pattern, name)))
-        {
-            return Err(Error::input(format!(
-                "`{idle}` matches no parameter; the model has {}",
-                names.join(", ")
-            )));
+        if let Some(idle) = patterns.iter().find(|pattern| !names.iter().any(|name| matches(pattern, name))) {
+            return Err(Error::input(format!("`{idle}` matches no parameter; the model has {}", names.join(", "))));
         }
-        Ok(names
-            .iter()
-            .copied()
-            .filter(|name| patterns.iter().any(|pattern| matches(pattern, name)))
-            .collect())
+        Ok(names.iter().copied().filter(|name| patterns.iter().any(|pattern| matches(pattern, name))).collect())
     }
 }

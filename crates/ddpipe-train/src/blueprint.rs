@@ -37,8 +37,7 @@ pub fn constants(network: &Network) -> Vec<(Tensor, f64)> {
 
 impl Blueprint {
     pub fn new(mut network: Network, settings: Settings, extras: &[Extra]) -> Result<Self> {
-        let constants: Vec<Tensor> =
-            constants(&network).into_iter().map(|(tensor, _)| tensor).collect();
+        let constants: Vec<Tensor> = constants(&network).into_iter().map(|(tensor, _)| tensor).collect();
         network.insert_after(&constants, |_| 0.0.into());
         network.parameters.iter_mut().for_each(|parameter| parameter.init = Init::Constant(0.0));
         network.about.clear();
@@ -54,22 +53,16 @@ impl Blueprint {
     pub fn columns(&self) -> Vec<String> {
         let Settings { objective, splits, .. } = &self.settings;
         let names = objective.names();
-        let mut columns: Vec<String> = splits
-            .iter()
-            .flat_map(|(split, _)| names.iter().map(move |name| format!("{split}_{name}")))
-            .collect();
+        let mut columns: Vec<String> =
+            splits.iter().flat_map(|(split, _)| names.iter().map(move |name| format!("{split}_{name}"))).collect();
         for metric in &objective.metrics {
             match metric {
                 Metric::AbsoluteError => {}
                 Metric::WeightNorm => columns.push("weight_norm".to_owned()),
-                Metric::WeightNorms => columns.extend(
-                    self.trainable()
-                        .map(|parameter| format!("norm_{}", parameter.name.replace('.', "_"))),
-                ),
+                Metric::WeightNorms => columns
+                    .extend(self.trainable().map(|parameter| format!("norm_{}", parameter.name.replace('.', "_")))),
                 Metric::ParameterCount => columns.push("parameter_count".to_owned()),
-                Metric::ErrorByNoise => {
-                    columns.extend(["train_error_clean", "train_error_flipped"].map(str::to_owned))
-                }
+                Metric::ErrorByNoise => columns.extend(["train_error_clean", "train_error_flipped"].map(str::to_owned)),
             }
         }
         columns
@@ -84,10 +77,7 @@ impl Blueprint {
         let (splits, outputs) = (&self.settings.splits, self.network.outputs());
         let leading: &[usize] = match extra {
             Extra::Predictions => {
-                return splits
-                    .iter()
-                    .map(|&(name, examples)| (name.to_owned(), vec![examples, outputs]))
-                    .collect();
+                return splits.iter().map(|&(name, examples)| (name.to_owned(), vec![examples, outputs])).collect();
             }
             Extra::Jacobian => &[splits[0].1 * outputs],
             Extra::Parameters | Extra::Gradients | Extra::Weights => &[],

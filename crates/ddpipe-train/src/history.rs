@@ -15,15 +15,10 @@ pub struct Prefix {
 
 impl History {
     pub fn from_table(table: &Table, columns: &[String]) -> Option<Self> {
-        let columns: Vec<&[f64]> =
-            columns.iter().map(|name| table.numbers(name).ok()).collect::<Option<_>>()?;
+        let columns: Vec<&[f64]> = columns.iter().map(|name| table.numbers(name).ok()).collect::<Option<_>>()?;
         let steps = table.numbers("step").ok()?.iter().enumerate();
         Some(Self(
-            steps
-                .map(|(row, &step)| {
-                    (step as u64, columns.iter().map(|column| column[row]).collect())
-                })
-                .collect(),
+            steps.map(|(row, &step)| (step as u64, columns.iter().map(|column| column[row]).collect())).collect(),
         ))
     }
 
@@ -57,11 +52,7 @@ impl History {
     }
 }
 
-pub fn with_results<'a>(
-    table: Table,
-    columns: &[String],
-    rows: impl Iterator<Item = &'a Vec<f64>> + Clone,
-) -> Table {
+pub fn with_results<'a>(table: Table, columns: &[String], rows: impl Iterator<Item = &'a Vec<f64>> + Clone) -> Table {
     let column = |place: usize| rows.clone().map(|row| row[place]).collect::<Vec<_>>();
     columns.iter().enumerate().fold(table, |table, (place, name)| table.with(name, column(place)))
 }

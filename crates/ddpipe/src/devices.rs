@@ -25,32 +25,22 @@ impl Hardware {
 
     /// None of them means the CPU.
     fn chosen(&self) -> Result<Vec<&Adapter>> {
-        let hardware =
-            || self.adapters.iter().filter(|adapter| adapter.hardware).collect::<Vec<_>>();
+        let hardware = || self.adapters.iter().filter(|adapter| adapter.hardware).collect::<Vec<_>>();
         match self.choice.as_str() {
             "cpu" => Ok(Vec::new()),
             "auto" => Ok(hardware()),
             "gpu" if !hardware().is_empty() => Ok(hardware()),
             "gpu" => self.adapters.first().map(|adapter| vec![adapter]).ok_or_else(|| {
-                Error::input(
-                    "no GPU adapter was found; install its Vulkan driver, or use --device cpu",
-                )
+                Error::input("no GPU adapter was found; install its Vulkan driver, or use --device cpu")
             }),
-            names => Ok(names
-                .split('+')
-                .map(|name| self.named(name.trim()))
-                .collect::<Result<Vec<_>>>()?
-                .concat()),
+            names => Ok(names.split('+').map(|name| self.named(name.trim())).collect::<Result<Vec<_>>>()?.concat()),
         }
     }
 
     fn named(&self, name: &str) -> Result<Vec<&Adapter>> {
-        let matches =
-            |adapter: &&Adapter| !name.is_empty() && adapter.name.to_lowercase().contains(name);
+        let matches = |adapter: &&Adapter| !name.is_empty() && adapter.name.to_lowercase().contains(name);
         let found: Vec<_> = self.adapters.iter().filter(matches).collect();
-        let known = ["auto", "cpu", "gpu"]
-            .into_iter()
-            .chain(self.adapters.iter().map(|adapter| adapter.name.as_str()));
+        let known = ["auto", "cpu", "gpu"].into_iter().chain(self.adapters.iter().map(|adapter| adapter.name.as_str()));
         if found.is_empty() { Err(Error::unknown("device", name, known)) } else { Ok(found) }
     }
 }
@@ -80,8 +70,7 @@ pub fn list() -> String {
     let no_gpu = adapters.iter().all(|adapter| !adapter.hardware);
     let mut rows = vec![["cpu".to_owned(), Cpu::new().name(), "native".to_owned(), mark(no_gpu)]];
     for adapter in adapters {
-        let kind =
-            format!("{}, {}", adapter.api, if adapter.hardware { "hardware" } else { "software" });
+        let kind = format!("{}, {}", adapter.api, if adapter.hardware { "hardware" } else { "software" });
         rows.push(["gpu".to_owned(), adapter.name.clone(), kind, mark(adapter.hardware)]);
     }
     console::columns(&rows)

@@ -86,15 +86,12 @@ fn submit(target: Target) -> Result<()> {
 
 fn job(file: &Path, shard: Option<Shard>) -> Result<Ending> {
     let batch = Batch::read(file)?;
-    let pipeline =
-        Pipeline::load(batch.request.clone(), setup::registry()?, batch.data_folder.clone())?;
+    let pipeline = Pipeline::load(batch.request.clone(), setup::registry()?, batch.data_folder.clone())?;
     let hardware = Hardware::new(&batch.device);
     let machine = machine(&hardware, Store { folder: batch.store.clone() })?;
     match shard {
         Some(shard) => pipeline.run_shard(&machine, shard),
-        None => pipeline
-            .submit(&machine, &batch.device, &batch.out, Some(&batch))
-            .map(|()| Ending::Finished),
+        None => pipeline.submit(&machine, &batch.device, &batch.out, Some(&batch)).map(|()| Ending::Finished),
     }
 }
 
@@ -102,21 +99,13 @@ fn nodes(kind: Option<String>) -> Result<()> {
     let registry = setup::registry()?;
     if let Some(kind) = kind {
         let node = registry.get(&kind)?;
-        say(format!(
-            "{} gives {}, and is from {}\n\n{}",
-            node.name,
-            node.output,
-            node.origin,
-            node.manual()
-        ));
+        say(format!("{} gives {}, and is from {}\n\n{}", node.name, node.output, node.origin, node.manual()));
         return Ok(());
     }
     let nodes: Vec<_> = registry.types().collect();
     for family in nodes.chunk_by(|a, b| a.origin == b.origin) {
-        let rows: Vec<_> = family
-            .iter()
-            .map(|node| [format!("  {}", node.name), node.output.to_string(), node.headline()])
-            .collect();
+        let rows: Vec<_> =
+            family.iter().map(|node| [format!("  {}", node.name), node.output.to_string(), node.headline()]).collect();
         say(format!("From {}:\n{}\n", family[0].origin, columns(&rows)));
     }
     say("`ddpipe nodes KIND` describes one, with its keys.");

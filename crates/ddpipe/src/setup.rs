@@ -26,17 +26,14 @@ pub fn registry() -> Result<Registry> {
     let mut registry = Registry::new(&bundled, &executable.with_file_name(""))?;
     // An empty entry would otherwise mean the working folder.
     let paths = env::var_os("DDPIPE_PLUGIN_PATH").unwrap_or_default();
-    env::split_paths(&paths)
-        .filter(|path| !path.as_os_str().is_empty())
-        .try_for_each(|path| registry.load(&path))?;
+    env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty()).try_for_each(|path| registry.load(&path))?;
     Ok(registry)
 }
 
 fn folder(variable: &str, default: Option<PathBuf>) -> Result<PathBuf> {
     let chosen = env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
     let path = chosen.or(default.map(|base| base.join("ddpipe")));
-    let path =
-        path.ok_or_else(|| Error::input(format!("there is no home folder, so set {variable}")))?;
+    let path = path.ok_or_else(|| Error::input(format!("there is no home folder, so set {variable}")))?;
     std::path::absolute(path).map_err(Error::failure)
 }
 
@@ -53,10 +50,7 @@ pub fn data_folder() -> Result<PathBuf> {
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn quieten_mesa() {
-    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"]
-        .iter()
-        .all(|name| env::var_os(name).is_none())
-    {
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].iter().all(|name| env::var_os(name).is_none()) {
         // SAFETY: the caller's promise.
         unsafe { env::set_var("NODEVICE_SELECT", "1") };
     }
@@ -66,8 +60,7 @@ pub unsafe fn quieten_mesa() {
 pub fn interrupt() -> Result<Interrupt> {
     let interrupt = Interrupt::default();
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, interrupt.harmless.clone())
-            .map_err(Error::failure)?;
+        flag::register_conditional_default(signal, interrupt.harmless.clone()).map_err(Error::failure)?;
         flag::register(signal, interrupt.requested.clone()).map_err(Error::failure)?;
     }
     Ok(interrupt)

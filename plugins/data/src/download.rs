@@ -42,9 +42,7 @@ impl From<io::Error> for Fault {
 impl From<ureq::Error> for Fault {
     fn from(error: ureq::Error) -> Self {
         match error {
-            ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
-                Self::Lasting(format!("it isn't a web address ({error})"))
-            }
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) => Self::Lasting(format!("it isn't a web address ({error})")),
             ureq::Error::Timeout(_) => Self::Passing(STALLED.to_owned()),
             error => Self::Passing(error.to_string()),
         }
@@ -106,22 +104,14 @@ impl Download<'_> {
     }
 
     /// Trusts the system's certificates, and takes a proxy from the environment.
-    #[allow(
-        deprecated,
-        reason = "ring builds far faster than aws-lc, and the checksum vouches for the file"
-    )]
+    #[allow(deprecated, reason = "ring builds far faster than aws-lc, and the checksum vouches for the file")]
     fn agent(&self) -> Agent {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let timeout = Some(self.timeout);
         let config = Agent::config_builder().tls_config(tls.build()).http_status_as_error(false);
-        config
-            .timeout_resolve(timeout)
-            .timeout_connect(timeout)
-            .timeout_per_read(timeout)
-            .build()
-            .into()
+        config.timeout_resolve(timeout).timeout_connect(timeout).timeout_per_read(timeout).build().into()
     }
 
     /// Completes `partial` from where it ends, and verifies it.
@@ -146,29 +136,19 @@ impl Download<'_> {
         self.verify(partial, kept > 0)
     }
 
-    fn receive(
-        &self,
-        body: ureq::Body,
-        partial: &Path,
-        kept: u64,
-        host: &dyn Host,
-    ) -> Result<(), Fault> {
+    fn receive(&self, body: ureq::Body, partial: &Path, kept: u64, host: &dyn Host) -> Result<(), Fault> {
         let total = body.content_length().map_or(0, |length| length.saturating_add(kept));
-        let task =
-            format!("downloading {}", self.destination.file_name().unwrap_or_default().display());
+        let task = format!("downloading {}", self.destination.file_name().unwrap_or_default().display());
         if kept == 0 {
             File::create(partial)?;
         }
         let mut file = File::options().append(true).open(partial)?;
         let (mut reader, mut buffer, mut done) = (body.into_reader(), vec![0; 1 << 16], kept);
         while done.max(total) <= MAX_BYTES {
-            let count =
-                reader.read(&mut buffer).map_err(|error| match ureq::Error::from(error) {
-                    ureq::Error::Timeout(_) => Fault::Passing(STALLED.to_owned()),
-                    error => Fault::Passing(format!(
-                        "the transfer was cut short after {done} bytes ({error})"
-                    )),
-                })?;
+            let count = reader.read(&mut buffer).map_err(|error| match ureq::Error::from(error) {
+                ureq::Error::Timeout(_) => Fault::Passing(STALLED.to_owned()),
+                error => Fault::Passing(format!("the transfer was cut short after {done} bytes ({error})")),
+            })?;
             if count == 0 {
                 return Ok(file.sync_all()?);
             }
@@ -183,19 +163,14 @@ impl Download<'_> {
     /// Removes `partial` unless it is the right file.
     fn verify(&self, partial: &Path, resumed: bool) -> Result<(), Fault> {
         let contents = fs::read(partial)?;
-        let found: String =
-            Sha256::digest(&contents).iter().map(|byte| format!("{byte:02x}")).collect();
+        let found: String = Sha256::digest(&contents).iter().map(|byte| format!("{byte:02x}")).collect();
         if found == self.sha256 {
             return Ok(());
         }
         fs::remove_file(partial)?;
         let cause = match is_web_page(&contents) {
             true => "the server sent a web page in its place".to_owned(),
-            false => format!(
-                "the SHA-256 of its {} bytes is {found}, not {}",
-                contents.len(),
-                self.sha256
-            ),
+            false => format!("the SHA-256 of its {} bytes is {found}, not {}", contents.len(), self.sha256),
         };
         // What was kept from before may be the bad part.
         Err(if resumed { Fault::Passing(cause) } else { Fault::Lasting(cause) })

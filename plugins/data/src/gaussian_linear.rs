@@ -35,49 +35,27 @@ fn default_test_size() -> usize {
 }
 
 impl GaussianLinear {
-    fn draw(
-        &self,
-        name: &str,
-        examples: usize,
-        coefficients: &[f64],
-        host: &dyn Host,
-    ) -> Result<Split> {
+    fn draw(&self, name: &str, examples: usize, coefficients: &[f64], host: &dyn Host) -> Result<Split> {
         let features = coefficients.len();
         if examples.saturating_mul(features) > MAX_NUMBERS {
-            let message = format!(
-                "{examples} examples of {features} features pass the limit of {MAX_NUMBERS} numbers"
-            );
+            let message = format!("{examples} examples of {features} features pass the limit of {MAX_NUMBERS} numbers");
             return Err(Error::input(message).at(format!("{name}_size")));
         }
         let (input_shape, target_shape) = ([examples, features], [examples, 1]);
         if host.checking() {
             let outline = |shape| Array::outline(Dtype::F64, shape);
-            return Ok(Split {
-                inputs: outline(input_shape),
-                rows: None,
-                targets: outline(target_shape),
-            });
+            return Ok(Split { inputs: outline(input_shape), rows: None, targets: outline(target_shape) });
         }
         let random = Random::new(self.seed, &format!("gaussian_linear.{name}"));
         let mut inputs = Vec::with_capacity(examples * features);
         let mut targets = Vec::with_capacity(examples);
         for example in 0..examples {
             let random = random.stream(example as u64);
-            inputs.extend(
-                self.deviations
-                    .iter()
-                    .zip(1..)
-                    .map(|(deviation, index)| deviation * random.normal(index)),
-            );
-            let signal: f64 = inputs[example * features..]
-                .iter()
-                .zip(coefficients)
-                .map(|(x, theta)| x * theta)
-                .sum();
+            inputs.extend(self.deviations.iter().zip(1..).map(|(deviation, index)| deviation * random.normal(index)));
+            let signal: f64 = inputs[example * features..].iter().zip(coefficients).map(|(x, theta)| x * theta).sum();
             targets.push(signal + self.noise * random.normal(0));
         }
-        let (inputs, targets) =
-            (Array::new(host, input_shape, &inputs), Array::new(host, target_shape, &targets));
+        let (inputs, targets) = (Array::new(host, input_shape, &inputs), Array::new(host, target_shape, &targets));
         Ok(Split { inputs, rows: None, targets })
     }
 }
@@ -92,24 +70,17 @@ impl Node for GaussianLinear {
         let drawn = || (0..features as u64).map(|index| random.normal(index)).collect();
         let coefficients = self.coefficients.clone().unwrap_or_else(drawn);
         if coefficients.len() != features {
-            let message =
-                format!("there are {} coefficients but {features} deviations", coefficients.len());
+            let message = format!("there are {} coefficients but {features} deviations", coefficients.len());
             return Err(Error::input(message).at("coefficients"));
         }
-        let facts = [
-            ("coefficients", &coefficients),
-            ("deviations", &self.deviations),
-            ("noise", &vec![self.noise]),
-        ];
+        let facts = [("coefficients", &coefficients), ("deviations", &self.deviations), ("noise", &vec![self.noise])];
         Ok(Data {
             train: self.draw("train", self.train_size, &coefficients, host)?,
             validation: None,
             test: self.draw("test", self.test_size, &coefficients, host)?,
             classes: None,
             normalisation: None,
-            facts: facts
-                .map(|(name, values)| (name.to_owned(), Array::new(host, [values.len()], values)))
-                .into(),
+            facts: facts.map(|(name, values)| (name.to_owned(), Array::new(host, [values.len()], values))).into(),
             about: vec!["Gaussian linear data".to_owned()],
         })
     }

@@ -20,8 +20,7 @@ impl Holdout {
         if self.test_path.is_some() {
             return match self.test_fraction {
                 Some(_) => {
-                    Err(Error::input("`test_path` is the test split, so remove `test_fraction`")
-                        .at("test_fraction"))
+                    Err(Error::input("`test_path` is the test split, so remove `test_fraction`").at("test_fraction"))
                 }
                 None if own == 0 || own == total => {
                     Err(Error::input("one of `path` and `test_path` has no examples left"))
@@ -30,8 +29,7 @@ impl Holdout {
             };
         }
         let size = (self.test_fraction.unwrap_or(DEFAULT_FRACTION) * total as f64).round() as usize;
-        set_aside(size, total, Random::new(self.seed, "holdout"))
-            .map_err(|error| error.at("test_fraction"))
+        set_aside(size, total, Random::new(self.seed, "holdout")).map_err(|error| error.at("test_fraction"))
     }
 }
 

@@ -48,9 +48,7 @@ impl Node for ImageFolder {
         let classes = list(root).map_err(|error| error.at("path"))?;
         let names: Vec<&PathBuf> = classes.keys().collect();
         if names.len() < 2 {
-            return Err(
-                bad(root, "needs a folder of images for each of two or more classes").at("path")
-            );
+            return Err(bad(root, "needs a folder of images for each of two or more classes").at("path"));
         }
         if let Some(name) = names.iter().find(|name| name.as_os_str().eq_ignore_ascii_case("train"))
             && names.len() <= 3
@@ -78,14 +76,11 @@ impl Node for ImageFolder {
 impl ImageFolder {
     fn inputs(&self, paths: &[PathBuf], host: &dyn Host) -> Result<Array> {
         let first = self.read(&paths[0])?;
-        let (channels, height, width) =
-            (if self.grey { 1 } else { 3 }, first.height(), first.width());
+        let (channels, height, width) = (if self.grey { 1 } else { 3 }, first.height(), first.width());
         let shape = [paths.len(), channels, height as usize, width as usize];
         let outline = Array::outline(Dtype::U8, shape);
         if outline.elements() > MAX_BYTES {
-            let message = format!(
-                "images of {shape:?} are past the limit of {MAX_BYTES} bytes; give a smaller `size`"
-            );
+            let message = format!("images of {shape:?} are past the limit of {MAX_BYTES} bytes; give a smaller `size`");
             return Err(Error::input(message).at("size"));
         }
         if host.checking() {
@@ -94,12 +89,8 @@ impl ImageFolder {
         let fill = |(planes, path): (&mut [u8], &PathBuf)| {
             let image = self.read(path)?;
             if (image.height(), image.width()) != (height, width) {
-                let (other, first) =
-                    (format!("{}×{}", image.height(), image.width()), paths[0].display());
-                return Err(bad(
-                    path,
-                    format!("is {other}, but {first} is {height}×{width}; set `size`"),
-                ));
+                let (other, first) = (format!("{}×{}", image.height(), image.width()), paths[0].display());
+                return Err(bad(path, format!("is {other}, but {first} is {height}×{width}; set `size`")));
             }
             for (channel, plane) in planes.chunks_mut(planes.len() / channels).enumerate() {
                 let pixels = image.as_bytes().chunks(channels);
@@ -118,20 +109,13 @@ impl ImageFolder {
         let file = BufReader::new(files::open(path, MAX_IMAGE_BYTES)?);
         let image = decode(ImageReader::new(file))
             .map_err(|error| bad(path, format!("can't be read as a PNG or JPEG image: {error}")))?;
-        let image: DynamicImage =
-            if self.grey { image.into_luma8().into() } else { image.into_rgb8().into() };
+        let image: DynamicImage = if self.grey { image.into_luma8().into() } else { image.into_rgb8().into() };
         let Some([height, width]) = self.size else { return Ok(image) };
         // Cropping first keeps a very narrow image from being scaled to a huge one.
-        let scale = (f64::from(image.height()) / f64::from(height))
-            .min(f64::from(image.width()) / f64::from(width));
-        let [rows, columns] =
-            [height, width].map(|side| (f64::from(side) * scale).round().max(1.0) as u32);
+        let scale = (f64::from(image.height()) / f64::from(height)).min(f64::from(image.width()) / f64::from(width));
+        let [rows, columns] = [height, width].map(|side| (f64::from(side) * scale).round().max(1.0) as u32);
         let (left, top) = ((image.width() - columns) / 2, (image.height() - rows) / 2);
-        Ok(image.crop_imm(left, top, columns, rows).resize_exact(
-            width,
-            height,
-            FilterType::Triangle,
-        ))
+        Ok(image.crop_imm(left, top, columns, rows).resize_exact(width, height, FilterType::Triangle))
     }
 }
 
@@ -153,9 +137,8 @@ fn list(root: &Path) -> Result<Classes> {
         !name.as_encoded_bytes().starts_with(b".") && name != "__MACOSX"
     };
     let is_image = |path: &Path| {
-        path.extension().is_some_and(|ending| {
-            ending.eq_ignore_ascii_case("heic") || ImageFormat::from_extension(ending).is_some()
-        })
+        path.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("heic") || ImageFormat::from_extension(ending).is_some())
     };
     let mut classes = Classes::new();
     let walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name();

@@ -24,10 +24,7 @@ impl Node for LabelNoise {
     fn run(self, host: &dyn Host) -> Result<Data> {
         let mut data = self.data;
         let Some(classes @ 2..) = data.classes else {
-            return Err(Error::input(
-                "label noise needs data with integer labels of at least two classes",
-            )
-            .at("data"));
+            return Err(Error::input("label noise needs data with integer labels of at least two classes").at("data"));
         };
         if self.rate == 0.0 {
             return Ok(data);

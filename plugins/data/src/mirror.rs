@@ -23,21 +23,12 @@ impl Mirror {
     pub fn url<'a>(&'a self, official: &'a str) -> Result<&'a str> {
         match self.url.as_deref().unwrap_or(official) {
             url if url.starts_with("https://") || url.starts_with("http://") => Ok(url),
-            _ => {
-                Err(Error::input("expected an address that starts with https:// or http://")
-                    .at("url"))
-            }
+            _ => Err(Error::input("expected an address that starts with https:// or http://").at("url")),
         }
     }
 
     /// The file `name` in the data folder, downloaded if need be. While checking, none in place of that.
-    pub fn fetch(
-        &self,
-        url: &str,
-        sha256: &str,
-        name: &str,
-        host: &dyn Host,
-    ) -> Result<Option<PathBuf>> {
+    pub fn fetch(&self, url: &str, sha256: &str, name: &str, host: &dyn Host) -> Result<Option<PathBuf>> {
         let destination = host.data_folder().join(name);
         if host.checking() {
             return Ok(destination.exists().then_some(destination));

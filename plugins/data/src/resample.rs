@@ -39,9 +39,7 @@ impl Node for Resample {
             let random = random.stream(self.part.into());
             (0..size as u64).map(|draw| random.below(draw, available) as u32).collect()
         } else if size > available {
-            let message = format!(
-                "there are only {available} training examples; draw fewer, or set `replace = true`"
-            );
+            let message = format!("there are only {available} training examples; draw fewer, or set `replace = true`");
             return Err(Error::input(message).at("size"));
         } else {
             let order = random.permutation(available);

@@ -17,12 +17,7 @@ pub struct Sizes {
 
 impl Sizes {
     /// What is kept of the training and the test split of the data sets of one `family`.
-    pub fn keep(
-        &self,
-        [train, test]: [Split; 2],
-        family: &str,
-        host: &dyn Host,
-    ) -> Result<[Split; 2]> {
+    pub fn keep(&self, [train, test]: [Split; 2], family: &str, host: &dyn Host) -> Result<[Split; 2]> {
         let keep = |split: Split, size: Option<usize>, key: &str| {
             let available = split.examples();
             match size {
@@ -30,8 +25,7 @@ impl Sizes {
                     Err(Error::input(format!("there are only {available} images")).at(key))
                 }
                 Some(size) if size < available => {
-                    let mut kept =
-                        Random::new(self.seed, &format!("{family}.{key}")).permutation(available);
+                    let mut kept = Random::new(self.seed, &format!("{family}.{key}")).permutation(available);
                     kept[..size].sort_unstable();
                     subset(&split, &kept[..size], host)
                 }

@@ -21,8 +21,7 @@ fn normalisation(train: &Split, host: &dyn Host) -> Result<Option<Normalisation>
     let (bytes, channels) = (&*bytes, train.input_shape()[0]);
     let pixels: usize = train.input_shape()[1..].iter().product();
     let channel = |channel: usize| {
-        let plane =
-            move |&row: &u32| &bytes[(row as usize * channels + channel) * pixels..][..pixels];
+        let plane = move |&row: &u32| &bytes[(row as usize * channels + channel) * pixels..][..pixels];
         moments(rows.iter().flat_map(plane).map(|&byte| f64::from(byte)))
     };
     let (mean, deviation) = (0..channels).map(channel).unzip();
@@ -30,12 +29,7 @@ fn normalisation(train: &Split, host: &dyn Host) -> Result<Option<Normalisation>
 }
 
 /// Labelled images, standardised by the training split.
-pub fn images(
-    [train, test]: [Split; 2],
-    classes: usize,
-    title: String,
-    host: &dyn Host,
-) -> Result<Data> {
+pub fn images([train, test]: [Split; 2], classes: usize, title: String, host: &dyn Host) -> Result<Data> {
     Ok(Data {
         normalisation: normalisation(&train, host)?,
         train,

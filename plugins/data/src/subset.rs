@@ -8,11 +8,8 @@ pub fn subset(split: &Split, examples: &[u32], host: &dyn Host) -> Result<Split>
     let all_targets = split.targets.bytes(host)?;
     let all_targets: &[u8] = (*all_targets).as_ref();
     let width = all_targets.len() / split.examples().max(1);
-    let targets: Vec<u8> = examples
-        .iter()
-        .flat_map(|&example| &all_targets[example as usize * width..][..width])
-        .copied()
-        .collect();
+    let targets: Vec<u8> =
+        examples.iter().flat_map(|&example| &all_targets[example as usize * width..][..width]).copied().collect();
     let mut shape = split.targets.shape.clone();
     shape[0] = examples.len();
 

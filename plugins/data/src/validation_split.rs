@@ -37,8 +37,7 @@ impl Node for ValidationSplit {
             _ => return Err(Error::input("give exactly one of `size` and `fraction`")),
         };
         let random = Random::new(self.seed, "validation_split");
-        let [train, validation] =
-            set_aside(size, available, random).map_err(|error| error.at(key))?;
+        let [train, validation] = set_aside(size, available, random).map_err(|error| error.at(key))?;
         Ok(Data {
             validation: Some(subset(&data.train, &validation, host)?),
             train: subset(&data.train, &train, host)?,

@@ -46,18 +46,15 @@ impl Loss {
     /// The mean loss and the bias on one example, from each run's output.
     fn split(self, outputs: &[Vec<f64>], target: &[f64]) -> [f64; 2] {
         let runs = outputs.len() as f64;
-        let mean: Vec<f64> = (0..target.len())
-            .map(|index| outputs.iter().map(|output| output[index]).sum::<f64>() / runs)
-            .collect();
+        let mean: Vec<f64> =
+            (0..target.len()).map(|index| outputs.iter().map(|output| output[index]).sum::<f64>() / runs).collect();
         let without = |output: &Vec<f64>| {
-            let others =
-                mean.iter().zip(output).map(|(mean, own)| mean + (mean - own) / (runs - 1.0));
+            let others = mean.iter().zip(output).map(|(mean, own)| mean + (mean - own) / (runs - 1.0));
             self.of(&others.collect::<Vec<_>>(), target)
         };
         [
             outputs.iter().map(|output| self.of(output, target)).sum::<f64>() / runs,
-            runs * self.of(&mean, target)
-                - (runs - 1.0) * outputs.iter().map(without).sum::<f64>() / runs,
+            runs * self.of(&mean, target) - (runs - 1.0) * outputs.iter().map(without).sum::<f64>() / runs,
         ]
     }
 }
@@ -86,19 +83,16 @@ impl Node for BiasVariance {
             (None | Some(Loss::CrossEntropy), Some(_)) => Loss::CrossEntropy,
             _ => Loss::Squared,
         };
-        let cells =
-            |columns: &[&[f64]], row: usize| columns.iter().map(|cells| cells[row]).collect();
+        let cells = |columns: &[&[f64]], row: usize| columns.iter().map(|cells| cells[row]).collect();
         let target = |row: usize| -> Vec<f64> {
-            let one_hot =
-                |label| (0..outputs.len()).map(|i| f64::from(i as f64 == label)).collect();
+            let one_hot = |label| (0..outputs.len()).map(|i| f64::from(i as f64 == label)).collect();
             labels.map_or_else(|| cells(&targets, row), |labels| one_hot(labels[row]))
         };
 
         let examples = self.table.groups(&[example]);
         let runs = examples.first().map_or(0, Vec::len);
         if runs < 2 && (!host.checking() || self.over.0.0.is_empty()) {
-            let message =
-                "a variance needs at least two runs; name the axis that resamples in `over`";
+            let message = "a variance needs at least two runs; name the axis that resamples in `over`";
             return Err(Error::input(message).at("over"));
         }
         let [mut total, mut bias] = [0.0; 2];

@@ -36,12 +36,7 @@ impl Histogram {
         let moment = moment_at(&self.snapshots, Some(self.step), host)?;
         let names: Vec<&str> = moment.arrays.iter().map(|(name, _)| name.as_str()).collect();
         let chosen = self.parameters.select(&names).map_err(|error| error.at("parameters"))?;
-        Ok(moment
-            .arrays
-            .iter()
-            .filter(|(name, _)| chosen.contains(&name.as_str()))
-            .map(|(_, array)| array)
-            .collect())
+        Ok(moment.arrays.iter().filter(|(name, _)| chosen.contains(&name.as_str())).map(|(_, array)| array).collect())
     }
 
     fn stated_range(&self) -> Result<Option<(f64, f64)>> {
@@ -54,8 +49,7 @@ impl Histogram {
 }
 
 fn extent(entries: &[f64]) -> (f64, f64) {
-    let (low, high) =
-        entries.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+    let (low, high) = entries.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
     let margin = if low < high { 0.0 } else { 0.5 * low.abs().max(1.0) };
     (low - margin, high + margin)
 }
@@ -75,9 +69,7 @@ impl Node for Histogram {
             entries.extend(array.to_f64(host)?);
         }
         if entries.is_empty() || entries.iter().any(|x| !x.is_finite()) {
-            return Err(
-                Error::input(format!("the training had diverged by step {}", self.step)).at("step")
-            );
+            return Err(Error::input(format!("the training had diverged by step {}", self.step)).at("step"));
         }
         let (low, high) = range.unwrap_or_else(|| extent(&entries));
         let width = (high - low) / self.bins as f64;
@@ -85,10 +77,8 @@ impl Node for Histogram {
         for x in entries.iter().filter(|&x| (low..=high).contains(x)) {
             counts[(((x - low) / width) as usize).min(self.bins - 1)] += 1.0;
         }
-        let centres: Vec<f64> =
-            (0..self.bins).map(|bin| low + (bin as f64 + 0.5) * width).collect();
-        let densities: Vec<f64> =
-            counts.iter().map(|count| count / (entries.len() as f64 * width)).collect();
+        let centres: Vec<f64> = (0..self.bins).map(|bin| low + (bin as f64 + 0.5) * width).collect();
+        let densities: Vec<f64> = counts.iter().map(|count| count / (entries.len() as f64 * width)).collect();
         let table = Table { about, ..Table::default() };
         Ok(table.with_key("value", centres).with("count", counts).with("density", densities))
     }

@@ -73,8 +73,7 @@ impl Node for Predictions {
         };
         let table = Table { about: self.snapshots.about.clone(), ..Table::default() }
             .with_key(EXAMPLE, Vec::from_iter((0..examples).map(|example| example as f64)));
-        let (table, targets) =
-            (with_columns(table, OUTPUT, &rehearsed(outputs), host)?, rehearsed(&split.targets));
+        let (table, targets) = (with_columns(table, OUTPUT, &rehearsed(outputs), host)?, rehearsed(&split.targets));
         match self.data.classes {
             Some(_) => Ok(table.with(LABEL, targets.to_f64(host)?)),
             None => with_columns(table, TARGET, &targets, host),

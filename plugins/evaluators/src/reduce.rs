@@ -50,27 +50,17 @@ fn is_time(column: &str) -> bool {
 impl Reduce {
     fn rule(&self) -> Result<Rule<'_>> {
         if let Some(stopper) = &self.stopper {
-            let clashes = [
-                ("last", self.last.is_some()),
-                ("how", self.how.is_some()),
-                ("by", self.by.is_some()),
-            ];
+            let clashes = [("last", self.last.is_some()), ("how", self.how.is_some()), ("by", self.by.is_some())];
             return match clashes.iter().find(|(_, given)| *given) {
-                Some((key, _)) => {
-                    Err(Error::input(format!("`stopper` chooses the row, so remove `{key}`"))
-                        .at(key))
-                }
+                Some((key, _)) => Err(Error::input(format!("`stopper` chooses the row, so remove `{key}`")).at(key)),
                 None => Ok(Rule::Stopper(stopper)),
             };
         }
         match (self.how.unwrap_or(How::Mean), &self.by) {
-            (How::Best, Some(by)) => {
-                Ok(Rule::Best(self.table.numbers(by).map_err(|error| error.at("by"))?))
+            (How::Best, Some(by)) => Ok(Rule::Best(self.table.numbers(by).map_err(|error| error.at("by"))?)),
+            (How::Best, None) => {
+                Err(Error::input("\"best\" needs `by`, the column to minimise, such as \"validation_error\"").at("how"))
             }
-            (How::Best, None) => Err(Error::input(
-                "\"best\" needs `by`, the column to minimise, such as \"validation_error\"",
-            )
-            .at("how")),
             (_, Some(_)) => Err(Error::input("`by` needs `how = \"best\"`").at("by")),
             (How::Mean, None) => Ok(Rule::Mean),
             (How::Last, None) => Ok(Rule::Last),
@@ -82,21 +72,11 @@ impl Reduce {
     }
 
     /// The rows of one history whose mean is its result.
-    fn choose(
-        &self,
-        rule: &Rule,
-        history: &[usize],
-        epochs: &[f64],
-        host: &dyn Host,
-    ) -> Result<Vec<usize>> {
+    fn choose(&self, rule: &Rule, history: &[usize], epochs: &[f64], host: &dyn Host) -> Result<Vec<usize>> {
         let end = history[history.len() - 1];
         let diverged = self.table.diverged(end);
-        let stopped = self
-            .table
-            .column(status::COLUMN)
-            .is_ok_and(|column| column.cells.show(end) == status::STOPPED);
-        let recent =
-            |&row: &usize| row == end || epochs[end] - epochs[row] < self.span() - EPOCH_TOLERANCE;
+        let stopped = self.table.column(status::COLUMN).is_ok_and(|column| column.cells.show(end) == status::STOPPED);
+        let recent = |&row: &usize| row == end || epochs[end] - epochs[row] < self.span() - EPOCH_TOLERANCE;
         let window = history.iter().copied().filter(recent);
         Ok(match rule {
             Rule::Stopper(stopper) if history.len() > usize::from(diverged) => {
@@ -131,11 +111,7 @@ impl Node for Reduce {
             column.key &= !is_time(&column.name);
         }
         if let Some(by) = &self.by {
-            let epochs = if self.span() == 1.0 {
-                "epoch".to_owned()
-            } else {
-                format!("{} epochs", self.span())
-            };
+            let epochs = if self.span() == 1.0 { "epoch".to_owned() } else { format!("{} epochs", self.span()) };
             result.about.push(format!("best {} of the last {epochs}", by.replace('_', " ")));
         }
         Ok(result)

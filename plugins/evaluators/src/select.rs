@@ -52,9 +52,7 @@ impl Node for Select {
         };
         let scores = self.table.numbers(name).map_err(|error| error.at(key))?;
         let Some(best) = lowest(self.candidates(), |rows| sign * mean(scores, rows)) else {
-            return Err(Error::failure(format!(
-                "nothing to choose from: every point diverged or has no `{name}`"
-            )));
+            return Err(Error::failure(format!("nothing to choose from: every point diverged or has no `{name}`")));
         };
         let mut result = means(&self.table, &[best]);
         result.columns.retain(|column| !(column.key && column.name == SEED));

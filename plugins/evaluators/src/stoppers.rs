@@ -39,9 +39,7 @@ impl EarlyStop {
             )));
         }
         let is_validation = |name: &str| name.starts_with("validation_");
-        if is_validation(monitor)
-            && !history.columns.iter().any(|column| is_validation(&column.name))
-        {
+        if is_validation(monitor) && !history.columns.iter().any(|column| is_validation(&column.name)) {
             return Err(Error::input(format!(
                 "there is no `{monitor}`, since the data has no validation split; pass it through `validation_split`"
             )));
@@ -87,8 +85,7 @@ impl Stopper for InterpolationStop {
     fn judge(self, history: &Table) -> Result<Verdict> {
         let (epochs, errors) = (history.numbers("epoch")?, history.numbers("train_error")?);
         let stop = errors.iter().position(|&error| error == 0.0).and_then(|fitted| {
-            (fitted..epochs.len())
-                .find(|&row| epochs[row] - epochs[fitted] >= self.after - EPOCH_TOLERANCE)
+            (fitted..epochs.len()).find(|&row| epochs[row] - epochs[fitted] >= self.after - EPOCH_TOLERANCE)
         });
         Ok(Verdict { stop, report: stop.unwrap_or(epochs.len() - 1) })
     }

@@ -27,14 +27,11 @@ pub fn mean(numbers: &[f64], rows: &[usize]) -> f64 {
 
 /// The first of `items` with the lowest score that is a number.
 pub fn lowest<T>(items: impl IntoIterator<Item = T>, score: impl Fn(&T) -> f64) -> Option<T> {
-    let scored =
-        items.into_iter().map(|item| (score(&item), item)).filter(|(score, _)| !score.is_nan());
+    let scored = items.into_iter().map(|item| (score(&item), item)).filter(|(score, _)| !score.is_nan());
     scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, item)| item)
 }
 
 /// Groups rows by the key columns whose names pass `test`.
 pub fn groups_by_keys(table: &Table, test: impl Fn(&str) -> bool) -> Vec<Vec<usize>> {
-    table.groups(
-        &table.columns.iter().filter(|column| column.key && test(&column.name)).collect::<Vec<_>>(),
-    )
+    table.groups(&table.columns.iter().filter(|column| column.key && test(&column.name)).collect::<Vec<_>>())
 }

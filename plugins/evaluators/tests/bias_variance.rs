@@ -71,8 +71,7 @@ fn predictions_pair_the_last_outputs_with_the_targets() {
         arrays: vec![("test".to_owned(), Array::new(&host, [2, 2], &[first, 2.0, 3.0, 4.0]))],
     };
     let snapshots = Snapshots { moments: vec![moment(0, 9.0), moment(8, 1.0)], about: Vec::new() };
-    let table: Table =
-        host.run("predictions", json!({ "snapshots": snapshots, "data": data })).unwrap();
+    let table: Table = host.run("predictions", json!({ "snapshots": snapshots, "data": data })).unwrap();
     assert_eq!(table.numbers("output_0").unwrap(), [1.0, 3.0]);
     assert_eq!(table.numbers("target_1").unwrap(), [6.0, 8.0]);
 

@@ -47,12 +47,8 @@ fn noisy(means: &[f64], seeds: usize, noise: Noise, trial: u64) -> Table {
         let error = DEVIATION * draws.normal(0);
         match noise {
             Noise::Gaussian => means[point] + error,
-            Noise::Heavy => {
-                means[point] + error / (1..4).map(|i| draws.normal(i).powi(2)).sum::<f64>().sqrt()
-            }
-            Noise::Unequal => {
-                means[point] + error * 9f64.powf(point as f64 / (means.len() - 1) as f64) / 3.0
-            }
+            Noise::Heavy => means[point] + error / (1..4).map(|i| draws.normal(i).powi(2)).sum::<f64>().sqrt(),
+            Noise::Unequal => means[point] + error * 9f64.powf(point as f64 / (means.len() - 1) as f64) / 3.0,
             Noise::Counted => ((means[point] + error) / DEVIATION).round() * DEVIATION,
         }
     })
@@ -79,9 +75,7 @@ const PLATEAU: [f64; 10] = [0.9, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.3, 0.05];
 fn a_second_descent_is_claimed_falsely_in_at_most_one_curve_in_twenty() {
     let monotone = std::array::from_fn(|point| 0.1 + 0.5 * 0.6f64.powi(point as i32));
     let one_u = std::array::from_fn(|point| 0.1 + 0.01 * (point as f64 - 5.0).powi(2));
-    for (name, means) in
-        [("flat", [0.3; 10]), ("monotone", monotone), ("one U", one_u), ("plateau", PLATEAU)]
-    {
+    for (name, means) in [("flat", [0.3; 10]), ("monotone", monotone), ("one U", one_u), ("plateau", PLATEAU)] {
         for noise in NOISES {
             let shares = [3, 5, 20].map(|seeds| claims(&means, seeds, noise, &json!({})));
             println!("{name}, {noise:?} noise, 3, 5 and 20 seeds: {shares:?}");
@@ -101,9 +95,8 @@ fn named_points_keep_the_stated_significance() {
 #[test]
 fn power_grows_with_seeds_and_with_named_points() {
     for bump in [0.02, 0.045, 0.1] {
-        let [searched, named] = [json!({}), json!({ "points": [1, 3, 6, 10] })].map(|keys| {
-            [3, 5, 10, 20].map(|seeds| claims(&double(bump), seeds, Noise::Gaussian, &keys))
-        });
+        let [searched, named] = [json!({}), json!({ "points": [1, 3, 6, 10] })]
+            .map(|keys| [3, 5, 10, 20].map(|seeds| claims(&double(bump), seeds, Noise::Gaussian, &keys)));
         println!("bump {bump}, 3, 5, 10 and 20 seeds: {searched:?}; named points: {named:?}");
         assert!(searched.is_sorted() && searched.iter().zip(named).all(|(&all, few)| all <= few));
         assert!(bump < 0.045 || searched[3] > 0.99 && named[1] > 0.8);
@@ -132,10 +125,9 @@ fn turns_are_placed_and_put_in_words() {
 #[test]
 fn named_points_stop_at_the_first_change_that_fails() {
     let table = noisy(&double(0.2), 20, Noise::Gaussian, 0);
-    for (points, expected) in [
-        ([1, 3, 6, 10], "2 descents: minimum 3, peak 6, lowest 10"),
-        ([1, 2, 3, 10], "1 descent: lowest 10"),
-    ] {
+    for (points, expected) in
+        [([1, 3, 6, 10], "2 descents: minimum 3, peak 6, lowest 10"), ([1, 2, 3, 10], "1 descent: lowest 10")]
+    {
         assert_eq!(summary(&find(table.clone(), json!({ "points": points })).unwrap()), expected);
     }
 }
@@ -146,10 +138,7 @@ fn seeds_are_compared_with_themselves() {
     let table = sweep(10, 10, |point, seed| {
         double(0.05)[point] + seed as f64 + 0.001 * random.normal((10 * point + seed) as u64)
     });
-    assert_eq!(
-        summary(&find(table, json!({})).unwrap()),
-        "2 descents: minimum 3, peak 6, lowest 10"
-    );
+    assert_eq!(summary(&find(table, json!({})).unwrap()), "2 descents: minimum 3, peak 6, lowest 10");
 }
 
 #[test]

@@ -9,10 +9,7 @@ fn host() -> TestHost {
 }
 
 fn statuses(errors: &[f64]) -> Vec<String> {
-    errors
-        .iter()
-        .map(|error| if error.is_nan() { status::DIVERGED } else { status::OK }.to_owned())
-        .collect()
+    errors.iter().map(|error| if error.is_nan() { status::DIVERGED } else { status::OK }.to_owned()).collect()
 }
 
 /// Its test error is ten times its validation error.
@@ -45,9 +42,7 @@ fn reduced(table: &Table, keys: Value) -> [String; 3] {
 }
 
 fn judge(kind: &str, keys: Value, history: &Table) -> Result<(Option<usize>, usize)> {
-    StopperPort(function(kind, keys))
-        .judge(history, &host())
-        .map(|verdict| (verdict.stop, verdict.report))
+    StopperPort(function(kind, keys)).judge(history, &host()).map(|verdict| (verdict.stop, verdict.report))
 }
 
 #[test]
@@ -57,49 +52,27 @@ fn last_counts_epochs_and_not_rows() {
     assert_eq!(reduced(&table, json!({ "last": 0.5 })), ["1.2", "40", "ok"]);
     assert_eq!(reduced(&table, json!({ "last": 100 })), ["1.2", "36", "ok"]);
     assert_eq!(reduced(&table, json!({ "how": "last" })), ["1.2", "30", "ok"]);
-    assert_eq!(
-        reduced(&table, json!({ "how": "best", "by": "validation_error" })),
-        ["0.3", "10", "ok"]
-    );
+    assert_eq!(reduced(&table, json!({ "how": "best", "by": "validation_error" })), ["0.3", "10", "ok"]);
 }
 
 #[test]
 fn best_must_name_its_column_and_says_what_it_did() {
     let table = by_epoch(&[1.0, 2.0]);
-    assert!(
-        read("reduce", &table, json!({ "how": "best" }))
-            .unwrap_err()
-            .message
-            .contains("needs `by`")
-    );
-    assert_eq!(
-        read("reduce", &table, json!({ "how": "best", "by": "test_eror" }))
-            .unwrap_err()
-            .key
-            .unwrap(),
-        "by"
-    );
-    let best =
-        read("reduce", &table, json!({ "how": "best", "by": "test_error", "last": 10 })).unwrap();
+    assert!(read("reduce", &table, json!({ "how": "best" })).unwrap_err().message.contains("needs `by`"));
+    assert_eq!(read("reduce", &table, json!({ "how": "best", "by": "test_eror" })).unwrap_err().key.unwrap(), "by");
+    let best = read("reduce", &table, json!({ "how": "best", "by": "test_error", "last": 10 })).unwrap();
     assert_eq!(best.about, ["digits", "best test error of the last 10 epochs"]);
 }
 
 #[test]
 fn gathered_histories_are_reduced_apart() {
-    let table = history(&[1.0, 2.0, 1.0, 2.0], &[1.0, 3.0, 1.0, NAN])
-        .with_key("seed", vec![1.0, 1.0, 2.0, 2.0]);
-    for keys in
-        [json!({ "last": 2 }), json!({ "last": 2, "how": "best", "by": "validation_error" })]
-    {
+    let table = history(&[1.0, 2.0, 1.0, 2.0], &[1.0, 3.0, 1.0, NAN]).with_key("seed", vec![1.0, 1.0, 2.0, 2.0]);
+    for keys in [json!({ "last": 2 }), json!({ "last": 2, "how": "best", "by": "validation_error" })] {
         let result = read("reduce", &table, keys).unwrap();
-        let keys: Vec<_> =
-            result.columns.iter().filter(|column| column.key).map(|column| &column.name).collect();
+        let keys: Vec<_> = result.columns.iter().filter(|column| column.key).map(|column| &column.name).collect();
         assert_eq!(keys, ["seed"]);
         assert_eq!(row(&result.take(&[0]), ["seed", "status"]), ["1", "ok"]);
-        assert_eq!(
-            row(&result.take(&[1]), ["seed", "test_error", "status"]),
-            ["2", "NaN", "diverged"]
-        );
+        assert_eq!(row(&result.take(&[1]), ["seed", "test_error", "status"]), ["2", "NaN", "diverged"]);
     }
 }
 
@@ -108,10 +81,7 @@ fn a_stopped_history_gives_the_reported_row_unless_the_best_is_asked_for() {
     let mut table = by_epoch(&[1.0, 2.0]);
     table.columns[5].cells = vec![status::OK.to_owned(), status::STOPPED.to_owned()].into();
     assert_eq!(reduced(&table, json!({ "last": 10 })), ["2", "20", "stopped"]);
-    assert_eq!(
-        reduced(&table, json!({ "last": 10, "how": "best", "by": "test_error" })),
-        ["1", "10", "ok"]
-    );
+    assert_eq!(reduced(&table, json!({ "last": 10, "how": "best", "by": "test_error" })), ["1", "10", "ok"]);
 }
 
 #[test]
@@ -127,10 +97,7 @@ fn a_stopper_chooses_from_a_stored_history_as_it_would_have_in_training() {
 fn patience_is_in_epochs_since_the_last_real_improvement() {
     let table = history(&[1.0, 2.0, 4.0, 8.0, 16.0], &[5.0, 3.0, 2.9, 3.0, 3.0]);
     assert_eq!(judge("early_stop", json!({ "patience": 4 }), &table).unwrap(), (Some(3), 2));
-    assert_eq!(
-        judge("early_stop", json!({ "patience": 2, "min_delta": 0.5 }), &table).unwrap(),
-        (Some(2), 2)
-    );
+    assert_eq!(judge("early_stop", json!({ "patience": 2, "min_delta": 0.5 }), &table).unwrap(), (Some(2), 2));
     assert_eq!(judge("early_stop", json!({ "patience": 13 }), &table).unwrap(), (None, 2));
 }
 
@@ -138,15 +105,10 @@ fn patience_is_in_epochs_since_the_last_real_improvement() {
 fn early_stopping_needs_validation_data_or_leave_to_use_test_data() {
     let mut table = by_epoch(&[1.0]);
     table.columns.retain(|column| column.name != "validation_error");
-    assert!(
-        judge("early_stop", json!({}), &table).unwrap_err().message.contains("no validation split")
-    );
+    assert!(judge("early_stop", json!({}), &table).unwrap_err().message.contains("no validation split"));
     let error = judge("early_stop", json!({ "monitor": "test_error" }), &table).unwrap_err();
     assert!(error.message.contains("allow_test_data"));
-    assert!(
-        judge("early_stop", json!({ "monitor": "test_error", "allow_test_data": true }), &table)
-            .is_ok()
-    );
+    assert!(judge("early_stop", json!({ "monitor": "test_error", "allow_test_data": true }), &table).is_ok());
 }
 
 #[test]
@@ -164,9 +126,8 @@ fn select_chooses_on_the_mean_over_seeds_and_never_where_one_diverged() {
         .with_key("seed", [1.0, 2.0].repeat(3))
         .with("error", errors.to_vec())
         .with(status::COLUMN, statuses(&errors));
-    let select = |table: &Table, goal: &str| {
-        read("select", table, json!({ "over": ["lambda", "seed"], goal: "error" }))
-    };
+    let select =
+        |table: &Table, goal: &str| read("select", table, json!({ "over": ["lambda", "seed"], goal: "error" }));
     assert_eq!(row(&select(&table, "minimise").unwrap(), ["lambda", "error"]), ["0.2", "4"]);
     assert_eq!(row(&select(&table, "maximise").unwrap(), ["lambda", "error"]), ["0.1", "5"]);
     assert!(select(&table, "minimise").unwrap().column("seed").is_err());
@@ -175,39 +136,24 @@ fn select_chooses_on_the_mean_over_seeds_and_never_where_one_diverged() {
 
 #[test]
 fn select_passes_over_the_early_epochs_of_a_member_that_diverged() {
-    let table = history(&[1.0, 2.0, 1.0, 2.0], &[1.0, NAN, 2.0, 3.0])
-        .with_key("lambda", vec![0.1, 0.1, 0.2, 0.2]);
-    let best = read("select", &table, json!({ "over": "lambda", "minimise": "validation_error" }))
-        .unwrap();
+    let table = history(&[1.0, 2.0, 1.0, 2.0], &[1.0, NAN, 2.0, 3.0]).with_key("lambda", vec![0.1, 0.1, 0.2, 0.2]);
+    let best = read("select", &table, json!({ "over": "lambda", "minimise": "validation_error" })).unwrap();
     assert_eq!(row(&best, ["lambda", "epoch"]), ["0.2", "1"]);
 }
 
 #[test]
 fn a_histogram_counts_the_matching_arrays_at_one_step() {
     let host = host();
-    let array =
-        |name: &str, values: &[f32]| (name.to_owned(), Array::new(&host, [values.len()], values));
-    let arrays = vec![
-        array("fc1.weight", &[0.0, 1.0, 4.0]),
-        array("fc1.bias", &[1.5]),
-        array("fc2.bias", &[9.0]),
-    ];
+    let array = |name: &str, values: &[f32]| (name.to_owned(), Array::new(&host, [values.len()], values));
+    let arrays = vec![array("fc1.weight", &[0.0, 1.0, 4.0]), array("fc1.bias", &[1.5]), array("fc2.bias", &[9.0])];
     let snapshots = Snapshots { moments: vec![Snapshot { step: 5, arrays }], about: Vec::new() };
     let count = |mut keys: Value| {
         (keys["snapshots"], keys["bins"]) = (json!(snapshots), json!(2));
         let table: Table = host.run("histogram", keys)?;
-        Ok::<_, Error>(
-            ["value", "count", "density"].map(|name| table.numbers(name).unwrap().to_vec()),
-        )
+        Ok::<_, Error>(["value", "count", "density"].map(|name| table.numbers(name).unwrap().to_vec()))
     };
-    assert_eq!(
-        count(json!({ "step": 5, "parameters": "fc1.*" })).unwrap(),
-        [[1.0, 3.0], [3.0, 1.0], [0.375, 0.125]]
-    );
-    assert_eq!(
-        count(json!({ "step": 5, "range": [0, 2] })).unwrap(),
-        [[0.5, 1.5], [1.0, 2.0], [0.2, 0.4]]
-    );
+    assert_eq!(count(json!({ "step": 5, "parameters": "fc1.*" })).unwrap(), [[1.0, 3.0], [3.0, 1.0], [0.375, 0.125]]);
+    assert_eq!(count(json!({ "step": 5, "range": [0, 2] })).unwrap(), [[0.5, 1.5], [1.0, 2.0], [0.2, 0.4]]);
     assert_eq!(count(json!({ "step": 5, "parameters": "fc2.*" })).unwrap()[1], [0.0, 1.0]);
     assert!(count(json!({})).unwrap_err().message.contains("nearest is at step 5"));
 }

@@ -23,9 +23,7 @@ impl Model for Cnn5 {
     fn build(self, network: &mut Network, host: &dyn Host) -> Result<Tensor> {
         let [height, width] = image_size(network, Self::NAME)?;
         if height.min(width) < 8 {
-            return Err(Error::input(format!(
-                "`cnn5` needs images of at least 8×8, but these are {height}×{width}"
-            )));
+            return Err(Error::input(format!("`cnn5` needs images of at least 8×8, but these are {height}×{width}")));
         }
         let mut x = network.input.clone();
         for block in 1..=4 {
@@ -35,8 +33,7 @@ impl Model for Cnn5 {
                 x = x.max_pool([2, 2]);
             }
         }
-        let output =
-            network.linear("fc", &x.max_pool([height / 8, width / 8]), network.outputs(), true);
+        let output = network.linear("fc", &x.max_pool([height / 8, width / 8]), network.outputs(), true);
         network.about = vec![Self::NAME.to_owned(), format!("width {}", self.width)];
         weights::load(self.weights, network, host)?;
         Ok(output)

@@ -21,9 +21,7 @@ ddpipe_plugin::bundled_plugin!(
 fn image_size(network: &Network, model: &str) -> Result<[usize; 2]> {
     match *network.input.dims() {
         [_, height, width] => Ok([height, width]),
-        ref dims => Err(Error::input(format!(
-            "`{model}` takes images, but an input has shape {dims:?}; try `mlp`"
-        ))),
+        ref dims => Err(Error::input(format!("`{model}` takes images, but an input has shape {dims:?}; try `mlp`"))),
     }
 }
 

@@ -59,15 +59,9 @@ impl Model for Mlp {
                 Activation::Sigmoid => x.sigmoid(),
             };
         }
-        let output = network.linear(
-            &format!("fc{}", self.hidden.len() + 1),
-            &x,
-            network.outputs(),
-            self.bias,
-        );
+        let output = network.linear(&format!("fc{}", self.hidden.len() + 1), &x, network.outputs(), self.bias);
         if let Distribution::Normal = self.first_layer {
-            network.parameters[0].init =
-                Init::Normal((3.0 * network.input.shape().elements() as f64).sqrt().recip());
+            network.parameters[0].init = Init::Normal((3.0 * network.input.shape().elements() as f64).sqrt().recip());
         }
         let widths: Vec<String> = self.hidden.iter().map(usize::to_string).collect();
         network.about = match widths.len() {

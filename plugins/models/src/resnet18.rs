@@ -26,19 +26,12 @@ impl Model for Resnet18 {
         for stage in 1..=4 {
             for index in 0..2 {
                 let stride = if stage > 1 && index == 0 { 2 } else { 1 };
-                x = block(
-                    network,
-                    &format!("layer{stage}.{index}"),
-                    &x,
-                    self.width << (stage - 1),
-                    stride,
-                );
+                x = block(network, &format!("layer{stage}.{index}"), &x, self.width << (stage - 1), stride);
             }
         }
         x.check()?;
         let pixels = x.dims()[1] * x.dims()[2];
-        let output =
-            network.linear("fc", &(x.sum_over([1, 2]) / pixels as f64), network.outputs(), true);
+        let output = network.linear("fc", &(x.sum_over([1, 2]) / pixels as f64), network.outputs(), true);
         network.about = vec![Self::NAME.to_owned(), format!("width {}", self.width)];
         weights::load(self.weights, network, host)?;
         Ok(output)
@@ -50,9 +43,5 @@ fn block(network: &mut Network, name: &str, x: &Tensor, channels: usize, stride:
     let y = network.conv(&format!("{name}.conv1"), &active, channels, 3, stride, false);
     let y = network.batch_norm(&format!("{name}.bn2"), &y).relu();
     let y = network.conv(&format!("{name}.conv2"), &y, channels, 3, 1, false);
-    if stride == 1 {
-        y + x
-    } else {
-        y + network.conv(&format!("{name}.shortcut"), &active, channels, 1, stride, false)
-    }
+    if stride == 1 { y + x } else { y + network.conv(&format!("{name}.shortcut"), &active, channels, 1, stride, false) }
 }

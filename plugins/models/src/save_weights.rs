@@ -38,10 +38,8 @@ impl Node for SaveWeights {
         if let Some(moment) = last.filter(|_| !host.checking()) {
             files.push(("safetensors".to_owned(), encode(&moment.arrays, host)?));
         }
-        let (step, state) =
-            last.map_or((f64::NAN, status::DIVERGED), |moment| (moment.step as f64, status::OK));
-        let numbers =
-            Table::default().with("step", vec![step]).with(status::COLUMN, vec![state.to_owned()]);
+        let (step, state) = last.map_or((f64::NAN, status::DIVERGED), |moment| (moment.step as f64, status::OK));
+        let numbers = Table::default().with("step", vec![step]).with(status::COLUMN, vec![state.to_owned()]);
         Ok(Figure { files, numbers })
     }
 }

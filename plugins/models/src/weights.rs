@@ -7,12 +7,10 @@ use safetensors::{Dtype, SafeTensors};
 /// The file must have every trainable parameter. Running statistics are optional.
 pub fn load(file: Option<File>, network: &mut Network, host: &dyn Host) -> Result<()> {
     let Some(File(path)) = file else { return Ok(()) };
-    let fault = |cause: &dyn std::fmt::Display| {
-        Error::input(format!("{}: {cause}", path.display())).at("weights")
-    };
+    let fault = |cause: &dyn std::fmt::Display| Error::input(format!("{}: {cause}", path.display())).at("weights");
     let bytes = std::fs::read(&path).map_err(|error| fault(&error))?;
-    let tensors = SafeTensors::deserialize(&bytes)
-        .map_err(|error| fault(&format!("not a safetensors file: {error}")))?;
+    let tensors =
+        SafeTensors::deserialize(&bytes).map_err(|error| fault(&format!("not a safetensors file: {error}")))?;
 
     let known = || network.parameters.iter().map(|parameter| parameter.name.as_str());
     // PyTorch saves a counter with each batch norm, which a fixed momentum never reads.
@@ -36,14 +34,9 @@ pub fn load(file: Option<File>, network: &mut Network, host: &dyn Host) -> Resul
         }
         let values: Vec<f32> = match tensor.dtype() {
             Dtype::F32 => pod_collect_to_vec(tensor.data()),
-            Dtype::F64 => pod_collect_to_vec::<_, f64>(tensor.data())
-                .into_iter()
-                .map(|value| value as f32)
-                .collect(),
+            Dtype::F64 => pod_collect_to_vec::<_, f64>(tensor.data()).into_iter().map(|value| value as f32).collect(),
             other => {
-                return Err(fault(&format!(
-                    "`{name}` holds {other}; save it as float32 or float64"
-                )));
+                return Err(fault(&format!("`{name}` holds {other}; save it as float32 or float64")));
             }
         };
         if !values.iter().all(|value| value.is_finite()) {

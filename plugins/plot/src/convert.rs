@@ -19,8 +19,9 @@ const MOST_PIXELS: f64 = 200e6;
 pub fn convert(svg: &str, format: FileFormat, dpi: f64) -> Result<Vec<u8>> {
     match format {
         FileFormat::Svg => Ok(svg.into()),
-        FileFormat::Pdf => svg2pdf::to_pdf(&parse(svg)?, Default::default(), Default::default())
-            .map_err(Error::failure),
+        FileFormat::Pdf => {
+            svg2pdf::to_pdf(&parse(svg)?, Default::default(), Default::default()).map_err(Error::failure)
+        }
         FileFormat::Png => rasterise(&parse(svg)?, dpi),
     }
 }
@@ -43,12 +44,10 @@ fn parse(svg: &str) -> Result<Tree> {
 
 fn rasterise(tree: &Tree, dpi: f64) -> Result<Vec<u8>> {
     let scale = dpi / INCH;
-    let [width, height] =
-        [tree.size().width(), tree.size().height()].map(|side| (f64::from(side) * scale).round());
+    let [width, height] = [tree.size().width(), tree.size().height()].map(|side| (f64::from(side) * scale).round());
     let too_large = || {
         let limit = MOST_PIXELS / 1e6;
-        Error::input(format!("this makes {width} × {height} pixels; the limit is {limit} million"))
-            .at("dpi")
+        Error::input(format!("this makes {width} × {height} pixels; the limit is {limit} million")).at("dpi")
     };
     let pixmap = (width * height <= MOST_PIXELS).then(|| Pixmap::new(width as u32, height as u32));
     let mut pixmap = pixmap.flatten().ok_or_else(too_large)?;
@@ -59,16 +58,9 @@ fn rasterise(tree: &Tree, dpi: f64) -> Result<Vec<u8>> {
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, pixmap.width(), pixmap.height());
     let per_metre = (1000.0 * dpi / MILLIMETRES_PER_INCH).round() as u32;
-    encoder.set_pixel_dims(Some(png::PixelDimensions {
-        xppu: per_metre,
-        yppu: per_metre,
-        unit: png::Unit::Meter,
-    }));
+    encoder.set_pixel_dims(Some(png::PixelDimensions { xppu: per_metre, yppu: per_metre, unit: png::Unit::Meter }));
     encoder.set_color(png::ColorType::Rgba);
     let mut writer = encoder.write_header().map_err(Error::failure)?;
-    writer
-        .write_image_data(pixmap.data())
-        .and_then(|()| writer.finish())
-        .map_err(Error::failure)?;
+    writer.write_image_data(pixmap.data()).and_then(|()| writer.finish()).map_err(Error::failure)?;
     Ok(file)
 }

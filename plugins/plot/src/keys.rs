@@ -59,16 +59,10 @@ impl Length {
                 let read = |(unit, per_inch): (&str, f64)| {
                     Some(text.trim().strip_suffix(unit)?.trim().parse::<f64>().ok()? / per_inch)
                 };
-                let units = [
-                    ("in", 1.0),
-                    ("mm", MILLIMETRES_PER_INCH),
-                    ("cm", MILLIMETRES_PER_INCH / 10.0),
-                    ("pt", INCH),
-                ];
+                let units =
+                    [("in", 1.0), ("mm", MILLIMETRES_PER_INCH), ("cm", MILLIMETRES_PER_INCH / 10.0), ("pt", INCH)];
                 units.into_iter().find_map(read).ok_or_else(|| {
-                    Error::input(format!(
-                        "expected a number and then in, mm, cm or pt, as in \"89mm\", not `{text}`"
-                    ))
+                    Error::input(format!("expected a number and then in, mm, cm or pt, as in \"89mm\", not `{text}`"))
                 })?
             }
         };
@@ -243,10 +237,8 @@ pub fn leaves<'a, T, U>(
     match list {
         None => Ok(vec![read(own)?]),
         Some(list) if list.is_empty() => Err(Error::input(format!("`{key}` is empty")).at(key)),
-        Some(list) => list
-            .iter()
-            .enumerate()
-            .map(|(i, item)| read(item).map_err(|error| error.at(i).at(key)))
-            .collect(),
+        Some(list) => {
+            list.iter().enumerate().map(|(i, item)| read(item).map_err(|error| error.at(i).at(key))).collect()
+        }
     }
 }

@@ -27,9 +27,8 @@ impl Node for Plot {
         let svg = (!host.checking()).then(|| draw::page(&chart, &grid).to_svg()).transpose()?;
         let file = |format: FileFormat| {
             let contents = svg.as_ref().map(|svg| convert(svg, format, self.dpi)).transpose()?;
-            let array = contents.map_or(Array::outline(Dtype::U8, [0]), |bytes| {
-                Array::new(host, [bytes.len()], &bytes)
-            });
+            let array =
+                contents.map_or(Array::outline(Dtype::U8, [0]), |bytes| Array::new(host, [bytes.len()], &bytes));
             Ok((format.extension().to_owned(), array))
         };
         let formats = distinct([FileFormat::Svg].into_iter().chain(self.formats.iter().copied()));

@@ -7,14 +7,13 @@ pub const PLAIN: &str = "0123456789−";
 pub const RAISED: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻";
 pub const LOWERED: &str = "₀₁₂₃₄₅₆₇₈₉₋";
 
-const GREEK_NAMES: &str = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi psi omega";
+const GREEK_NAMES: &str =
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi psi omega";
 const GREEK_LETTERS: &str = "αβγδεζηθκλμνξρστφψω";
 
 /// Swaps each character of `text` that is in `from` for its counterpart in `to`.
 pub fn transpose(text: &str, from: &str, to: &str) -> String {
-    text.chars()
-        .map(|c| from.chars().zip(to.chars()).find(|pair| pair.0 == c).map_or(c, |pair| pair.1))
-        .collect()
+    text.chars().map(|c| from.chars().zip(to.chars()).find(|pair| pair.0 == c).map_or(c, |pair| pair.1)).collect()
 }
 
 /// `test_error` as "test error", and `lambda_2` as "λ₂".
@@ -22,8 +21,7 @@ pub fn name(column: &str) -> String {
     let mut words: Vec<String> = Vec::new();
     let is_symbol = |word: &str| word.chars().count() == 1;
     for part in column.split('_').filter(|part| !part.is_empty()) {
-        let (stem, index) =
-            part.split_at(part.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let (stem, index) = part.split_at(part.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         let greek = GREEK_NAMES.split(' ').zip(GREEK_LETTERS.chars()).find(|pair| pair.0 == stem);
         let stem = greek.map_or_else(|| stem.to_owned(), |pair| pair.1.to_string());
         let lowered = transpose(index, PLAIN, LOWERED);
@@ -43,11 +41,7 @@ pub fn formula(text: &str) -> String {
     let mut shown = String::new();
     let mut rest = text.trim();
     while let Some(first) = rest.chars().next() {
-        let end = if in_word(first) {
-            rest.find(|c| !in_word(c)).unwrap_or(rest.len())
-        } else {
-            first.len_utf8()
-        };
+        let end = if in_word(first) { rest.find(|c| !in_word(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
         let (token, after) = rest.split_at(end);
         if shown.ends_with('^') && token.bytes().all(|byte| byte.is_ascii_digit()) {
             shown.pop();
@@ -75,8 +69,7 @@ pub fn axis_label(formulas: &[&str]) -> String {
             && word.chars().all(char::is_alphabetic)
             && formulas.iter().all(|formula| formula.split('_').any(|other| other == *word))
     };
-    let common: Vec<&str> =
-        formulas.iter().take(1).flat_map(|first| first.split('_')).filter(shared).collect();
+    let common: Vec<&str> = formulas.iter().take(1).flat_map(|first| first.split('_')).filter(shared).collect();
     match formulas[..] {
         [only] => formula(only),
         _ if !common.is_empty() => formula(&common.join("_")),
@@ -108,23 +101,15 @@ pub fn number(value: f64, digits: usize) -> String {
     if !(1e-3..1e6).contains(&value.abs()) {
         return scientific(value, digits);
     }
-    let rounded = if value.fract() == 0.0 {
-        value
-    } else {
-        format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
-    };
+    let rounded =
+        if value.fract() == 0.0 { value } else { format!("{value:.*e}", digits - 1).parse().unwrap_or(value) };
     rounded.to_string().replace('-', "−")
 }
 
 /// The phrases that aren't empty, with commas between them.
 pub fn join(phrases: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let phrases: Vec<_> = phrases.into_iter().collect();
-    phrases
-        .iter()
-        .map(AsRef::as_ref)
-        .filter(|phrase| !phrase.is_empty())
-        .collect::<Vec<_>>()
-        .join(", ")
+    phrases.iter().map(AsRef::as_ref).filter(|phrase| !phrase.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
 /// Each item once, in order of first appearance.
@@ -167,8 +152,7 @@ mod tests {
 
     #[test]
     fn numbers_are_short() {
-        let shown = [0.0, -0.0, 0.207179, 1e-5, -2.5e-4, 12345.0, 3e8, f64::INFINITY]
-            .map(|value| number(value, 3));
+        let shown = [0.0, -0.0, 0.207179, 1e-5, -2.5e-4, 12345.0, 3e8, f64::INFINITY].map(|value| number(value, 3));
         assert_eq!(shown, ["0", "0", "0.207", "10⁻⁵", "−2.5×10⁻⁴", "12345", "3×10⁸", "∞"]);
     }
 }

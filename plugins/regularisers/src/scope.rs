@@ -26,16 +26,14 @@ enum Exemption {
 impl Scope {
     /// The parameters that a penalty or decay acts on.
     pub fn select(&self, network: &Network) -> Result<Vec<Tensor>> {
-        let mut chosen =
-            network.trainable(&self.parameters).map_err(|error| error.at("parameters"))?;
+        let mut chosen = network.trainable(&self.parameters).map_err(|error| error.at("parameters"))?;
         if self.exempt.contains(&Exemption::Biases) {
             chosen.retain(|parameter| name(parameter).rsplit('.').next() != Some("bias"));
         }
         if self.exempt.contains(&Exemption::BatchNorm) {
             let tensors = network.tensors().into_iter();
             let norms = tensors.filter(|tensor| matches!(tensor.op(), Op::BatchNorm { .. }));
-            let exempt: HashSet<&str> =
-                norms.flat_map(|norm| &norm.inputs()[1..]).map(name).collect();
+            let exempt: HashSet<&str> = norms.flat_map(|norm| &norm.inputs()[1..]).map(name).collect();
             chosen.retain(|parameter| !exempt.contains(name(parameter)));
         }
         if chosen.is_empty() {

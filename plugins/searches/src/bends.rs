@@ -28,14 +28,12 @@ fn ranked_middles(curve: &[Trial]) -> Vec<Shares> {
     // The area of the triangle that a point makes with its neighbours, on a curve of unit height.
     let bend = |i: usize| {
         (0 < i && i + 1 < curve.len()).then(|| {
-            let cross =
-                (x(i) - x(i - 1)) * (y(i + 1) - y(i)) - (x(i + 1) - x(i)) * (y(i) - y(i - 1));
+            let cross = (x(i) - x(i - 1)) * (y(i + 1) - y(i)) - (x(i + 1) - x(i)) * (y(i) - y(i - 1));
             cross.abs() / (2.0 * height)
         })
     };
     let need = |i: usize| {
-        let areas: Vec<_> =
-            [i, i + 1].into_iter().filter_map(bend).filter(|a| a.is_finite()).collect();
+        let areas: Vec<_> = [i, i + 1].into_iter().filter_map(bend).filter(|a| a.is_finite()).collect();
         let area = areas.iter().sum::<f64>() / areas.len().max(1) as f64;
         area.sqrt() + EXPLORATION * (x(i + 1) - x(i))
     };

@@ -21,8 +21,7 @@ pub fn minimise(replay: &mut Replay, parameters: usize, first_points: usize) -> 
 fn walk(replay: &mut Replay, base: &Trial, step: f64) -> Result<Shares, Halt> {
     let mut ends = base.shares.clone();
     let mut lowest = vec![base.score; ends.len()];
-    let mut moves: Vec<_> =
-        (0..ends.len()).flat_map(|axis| [(axis, -step), (axis, step)]).collect();
+    let mut moves: Vec<_> = (0..ends.len()).flat_map(|axis| [(axis, -step), (axis, step)]).collect();
     while !moves.is_empty() {
         let point = |&(axis, by): &(usize, f64)| {
             let mut shares = base.shares.clone();
@@ -31,9 +30,7 @@ fn walk(replay: &mut Replay, base: &Trial, step: f64) -> Result<Shares, Halt> {
         };
         let points: Vec<_> = moves.iter().map(point).collect();
         let mut onward = vec![None; ends.len()];
-        for (((axis, by), shares), score) in
-            moves.into_iter().zip(&points).zip(replay.round(&points)?)
-        {
+        for (((axis, by), shares), score) in moves.into_iter().zip(&points).zip(replay.round(&points)?) {
             if score < lowest[axis] {
                 (ends[axis], lowest[axis], onward[axis]) = (shares[axis], score, Some((axis, by)));
             }

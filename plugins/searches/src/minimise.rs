@@ -1,7 +1,7 @@
 use ddpipe_plugin::prelude::*;
 
 use crate::coordinates;
-use crate::results::{Answer, Search, Tried, mean};
+use crate::results::{Search, Tried, mean};
 
 /// Searches several parameters for the lowest result, and gives the best point as one row, read as in `"$tuned.lambda"`.
 ///

@@ -23,9 +23,7 @@ impl Range {
                 }
                 Ok(())
             }
-            _ => {
-                Err(Error::input("give exactly one of `log` and `linear`, such as log = [1e-4, 1]"))
-            }
+            _ => Err(Error::input("give exactly one of `log` and `linear`, such as log = [1e-4, 1]")),
         }
     }
 

@@ -1,7 +1,7 @@
 use ddpipe_plugin::prelude::*;
 
 use crate::bends;
-use crate::results::{Answer, Search};
+use crate::results::Search;
 
 /// Samples a curve along one parameter, adding points where it bends, and gives `table`'s rows at all of them.
 ///
@@ -43,9 +43,7 @@ impl Node for Refine {
             |replay| bends::refine(replay, first_points.min(search.points), per_round),
             |mut tried| {
                 tried.sort_by(|a, b| a.values[0].total_cmp(&b.values[0]));
-                Ok(search
-                    .table
-                    .take(&Vec::from_iter(tried.into_iter().flat_map(|point| point.rows))))
+                Ok(search.table.take(&Vec::from_iter(tried.into_iter().flat_map(|point| point.rows))))
             },
         )
     }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ddpipe_plugin::prelude::*;
-use serde::Serialize;
 
 use crate::range::Range;
 use crate::replay::{Halt, Replay, identity};
@@ -28,20 +27,6 @@ pub struct Search {
     /// Other points at which to read `table`.
     #[serde(default, rename = "at")]
     _at: At,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-pub enum Answer {
-    /// Has the host call again, once `table` has these points too.
-    More {
-        request: Vec<BTreeMap<String, f64>>,
-    },
-    Done(Table),
-}
-
-impl Output for Answer {
-    const KIND: Kind = Kind::Table;
 }
 
 /// A point that was tried.
@@ -72,12 +57,10 @@ impl Search {
             // The first round has rehearsed both ends of each range, and its scores are made up.
             tried.iter_mut().for_each(|point| point.score = 1.0);
         } else {
-            let scores: HashMap<_, _> =
-                tried.iter().map(|point| (identity(&point.values), point.score)).collect();
+            let scores: HashMap<_, _> = tried.iter().map(|point| (identity(&point.values), point.score)).collect();
             let score = |values: &[f64]| scores.get(&identity(values)).copied();
-            let values = |shares: &[f64]| {
-                self.search.values().zip(shares).map(|(range, &share)| range.value(share)).collect()
-            };
+            let values =
+                |shares: &[f64]| self.search.values().zip(shares).map(|(range, &share)| range.value(share)).collect();
             let mut replay = Replay::new(&values, &score, self.points);
             if let Err(Halt::Needs(points)) = algorithm(&mut replay) {
                 let named = |values| self.search.keys().cloned().zip(values).collect();

@@ -29,9 +29,7 @@ fn search(kind: &str, mut keys: Value, f: impl Fn(&[f64]) -> Vec<f64>) -> Result
             points.push(point);
         }
         rounds += 1;
-        let rows = points
-            .iter()
-            .flat_map(|point| f(point).into_iter().zip(0..).map(move |(y, seed)| (point, seed, y)));
+        let rows = points.iter().flat_map(|point| f(point).into_iter().zip(0..).map(move |(y, seed)| (point, seed, y)));
         let rows: Vec<(&Vec<f64>, u32, f64)> = rows.collect();
         table = Table::default();
         for (index, name) in names.iter().enumerate() {
@@ -87,16 +85,14 @@ fn minimising_comes_within_2_percent_of_the_optimal_penalties() {
                 };
                 truth.iter().zip(penalties).map(term).sum::<f64>()
             };
-            let best =
-                truth.iter().map(|(deviation, signal)| NOISE_OVER_N * (deviation / signal).powi(2));
+            let best = truth.iter().map(|(deviation, signal)| NOISE_OVER_N * (deviation / signal).powi(2));
             let optimum = risk(&Vec::from_iter(best));
             let single = |i: i32| risk(&vec![10f64.powf(f64::from(i) / 50.0); features]);
             if (-400..200).any(|i| single(i) < 1.2 * optimum) {
                 continue;
             }
             problems += 1;
-            let ranges: Map<_, _> =
-                (0..features).map(|i| (format!("l{i}"), json!({ "log": [1e-8, 1e4] }))).collect();
+            let ranges: Map<_, _> = (0..features).map(|i| (format!("l{i}"), json!({ "log": [1e-8, 1e4] }))).collect();
             let keys = json!({ "search": ranges, "points": 15 * features });
             let outcome = search("minimise", keys, |penalties| vec![risk(penalties)]).unwrap();
             assert_eq!(outcome.points.len(), 15 * features);

@@ -19,9 +19,7 @@ const MAX_ENTRIES: usize = 1 << 28;
 /// Refuses a matrix that is too large to allocate.
 pub fn check_size(what: &str, rows: usize, columns: usize) -> Result<()> {
     if rows.saturating_mul(columns) > MAX_ENTRIES {
-        return Err(Error::input(format!(
-            "{what} would be {rows} × {columns}; the limit is {MAX_ENTRIES} numbers"
-        )));
+        return Err(Error::input(format!("{what} would be {rows} × {columns}; the limit is {MAX_ENTRIES} numbers")));
     }
     Ok(())
 }
@@ -56,9 +54,7 @@ pub fn travel(rate: f64, steps: f64) -> f64 {
 }
 
 fn singular() -> Error {
-    Error::input(
-        "the features are linearly dependent, to within rounding; this needs a larger penalty",
-    )
+    Error::input("the features are linearly dependent, to within rounding; this needs a larger penalty")
 }
 
 /// Whether a pivot is more than the rounding error of a factorisation with entries of this size.
@@ -67,19 +63,13 @@ fn is_sound(pivot: f64, scale: f64) -> bool {
 }
 
 /// Solves (G + diag(shifts))x = b by Cholesky's method, from the lower triangle of G.
-pub fn solve(
-    mut gram: Mat<f64>,
-    shifts: impl Fn(usize) -> f64,
-    b: ColRef<f64>,
-) -> Result<Col<f64>> {
+pub fn solve(mut gram: Mat<f64>, shifts: impl Fn(usize) -> f64, b: ColRef<f64>) -> Result<Col<f64>> {
     let size = gram.nrows();
     let diagonal = Col::from_fn(size, |i| gram[(i, i)] + shifts(i));
     gram.diagonal_mut().column_vector_mut().copy_from(&diagonal);
-    let mut memory =
-        MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, default()));
+    let mut memory = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, default()));
     let stack = MemStack::new(&mut memory);
-    llt::factor::cholesky_in_place(gram.as_mut(), default(), Par::Seq, stack, default())
-        .map_err(|_| singular())?;
+    llt::factor::cholesky_in_place(gram.as_mut(), default(), Par::Seq, stack, default()).map_err(|_| singular())?;
     if !(0..size).all(|i| is_sound(gram[(i, i)].powi(2), diagonal[i])) {
         return Err(singular());
     }
@@ -105,15 +95,8 @@ impl ShiftedSystems {
     pub fn new(mut gram: Mat<f64>, b: ColRef<f64>) -> Self {
         let size = gram.nrows();
         let mut factors = Mat::zeros(Self::BLOCK.min(size), size - 1);
-        let mut memory =
-            MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(size, Par::Seq, default()));
-        tridiag::tridiag_in_place(
-            gram.as_mut(),
-            factors.as_mut(),
-            Par::Seq,
-            MemStack::new(&mut memory),
-            default(),
-        );
+        let mut memory = MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(size, Par::Seq, default()));
+        tridiag::tridiag_in_place(gram.as_mut(), factors.as_mut(), Par::Seq, MemStack::new(&mut memory), default());
         let mut rotated = b.to_owned();
         householder::apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj(
             gram.get(1.., ..size - 1),
@@ -127,8 +110,7 @@ impl ShiftedSystems {
     }
 
     fn memory(size: usize, columns: usize) -> MemBuffer {
-        let scratch =
-            householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>;
+        let scratch = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>;
         MemBuffer::new(scratch(size, Self::BLOCK, columns))
     }
 

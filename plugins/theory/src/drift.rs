@@ -4,12 +4,8 @@ use faer::prelude::*;
 use crate::algebra::{check_size, decay, travel};
 use crate::rows::{titled, with_rows, with_status};
 
-const COLUMNS: [&str; 4] = [
-    "row_space_drift",
-    "null_space_drift",
-    "linearised_row_space_drift",
-    "linearised_null_space_drift",
-];
+const COLUMNS: [&str; 4] =
+    ["row_space_drift", "null_space_drift", "linearised_row_space_drift", "linearised_null_space_drift"];
 
 /// How far training moves the parameters within the row space of the initial Jacobian, which changes the predictions,
 /// and within its null space, which to first order doesn't.
@@ -40,21 +36,17 @@ pub struct Drift {
 }
 
 fn initial<'a>(snapshots: &'a Snapshots, key: &str) -> Result<&'a Snapshot> {
-    let found =
-        snapshots.moments.iter().find(|moment| moment.step == 0 && !moment.arrays.is_empty());
+    let found = snapshots.moments.iter().find(|moment| moment.step == 0 && !moment.arrays.is_empty());
     found.ok_or_else(|| Error::input("there is no snapshot at step 0").at(key))
 }
 
 fn mismatch(key: &str) -> Error {
-    Error::input(format!(
-        "this doesn't fit the other ports; expected \"NAME.{key}\", where NAME trained on `data`"
-    ))
-    .at(key)
+    Error::input(format!("this doesn't fit the other ports; expected \"NAME.{key}\", where NAME trained on `data`"))
+        .at(key)
 }
 
 fn flatten(moment: &Snapshot, host: &dyn Host) -> Result<Col<f64>> {
-    let arrays =
-        moment.arrays.iter().map(|(_, array)| array.to_f64(host)).collect::<Result<Vec<_>>>()?;
+    let arrays = moment.arrays.iter().map(|(_, array)| array.to_f64(host)).collect::<Result<Vec<_>>>()?;
     Ok(arrays.into_iter().flatten().collect())
 }
 
@@ -67,24 +59,16 @@ fn parts(basis: MatRef<f64>, vector: &Col<f64>) -> [f64; 2] {
 impl Drift {
     /// The initial predictions on the training split.
     fn initial_predictions(&self) -> Result<&Array> {
-        let found = initial(&self.predictions, "predictions")?
-            .arrays
-            .iter()
-            .find(|(name, _)| name == "train");
-        let outputs =
-            self.data.train.targets.elements().saturating_mul(self.data.classes.unwrap_or(1));
-        found
-            .map(|(_, array)| array)
-            .filter(|array| array.elements() == outputs)
-            .ok_or_else(|| mismatch("predictions"))
+        let found = initial(&self.predictions, "predictions")?.arrays.iter().find(|(name, _)| name == "train");
+        let outputs = self.data.train.targets.elements().saturating_mul(self.data.classes.unwrap_or(1));
+        found.map(|(_, array)| array).filter(|array| array.elements() == outputs).ok_or_else(|| mismatch("predictions"))
     }
 
     /// The Jacobian's array for each parameter, in the order of `start`.
     fn jacobian_blocks(&self, start: &Snapshot, outputs: usize) -> Result<Vec<&Array>> {
         let blocks = &initial(&self.jacobian, "jacobian")?.arrays;
         let block = |(name, parameter): &(String, Array)| {
-            let fits =
-                |block: &Array| block.shape.split_first() == Some((&outputs, &parameter.shape[..]));
+            let fits = |block: &Array| block.shape.split_first() == Some((&outputs, &parameter.shape[..]));
             let found = blocks.iter().find(|(other, block)| other == name && fits(block));
             found.map(|(_, block)| block).ok_or_else(|| mismatch("jacobian"))
         };
@@ -93,30 +77,19 @@ impl Drift {
 
     /// y − f0. Labels count as one-hot rows.
     fn residuals(&self, predictions: &Array, host: &dyn Host) -> Result<Col<f64>> {
-        let (targets, predictions) =
-            (self.data.train.targets.to_f64(host)?, predictions.to_f64(host)?);
-        let target = |i: usize| {
-            self.data
-                .classes
-                .map_or_else(|| targets[i], |k| f64::from(targets[i / k] == (i % k) as f64))
-        };
+        let (targets, predictions) = (self.data.train.targets.to_f64(host)?, predictions.to_f64(host)?);
+        let target =
+            |i: usize| self.data.classes.map_or_else(|| targets[i], |k| f64::from(targets[i / k] == (i % k) as f64));
         Ok(Col::from_fn(predictions.len(), |i| target(i) - predictions[i]))
     }
 }
 
 /// Jᵀ, with a column for each output.
-fn stack(
-    blocks: &[&Array],
-    parameters: usize,
-    outputs: usize,
-    host: &dyn Host,
-) -> Result<Mat<f64>> {
+fn stack(blocks: &[&Array], parameters: usize, outputs: usize, host: &dyn Host) -> Result<Mat<f64>> {
     let (mut stacked, mut first) = (Mat::zeros(parameters, outputs), 0);
     for block in blocks {
         let (values, width) = (block.to_f64(host)?, block.elements() / outputs);
-        stacked
-            .subrows_mut(first, width)
-            .copy_from(MatRef::from_column_major_slice(&values, width, outputs));
+        stacked.subrows_mut(first, width).copy_from(MatRef::from_column_major_slice(&values, width, outputs));
         first += width;
     }
     Ok(stacked)
@@ -127,37 +100,27 @@ impl Node for Drift {
     type Output = Table;
 
     fn run(self, host: &dyn Host) -> Result<Table> {
-        let (start, predictions) =
-            (initial(&self.parameters, "parameters")?, self.initial_predictions()?);
+        let (start, predictions) = (initial(&self.parameters, "parameters")?, self.initial_predictions()?);
         let (outputs, parameters) =
             (predictions.elements(), start.arrays.iter().map(|(_, array)| array.elements()).sum());
         let blocks = self.jacobian_blocks(start, outputs)?;
         check_size("the Jacobian", outputs, parameters).map_err(|error| error.at("jacobian"))?;
         let table = titled(&self.parameters.about);
         if host.checking() {
-            return Ok(with_status(with_rows(
-                table.with_key("step", vec![1.0]),
-                COLUMNS,
-                &[[1.0; 4]],
-            )));
+            return Ok(with_status(with_rows(table.with_key("step", vec![1.0]), COLUMNS, &[[1.0; 4]])));
         }
 
         let svd = stack(&blocks, parameters, outputs, host)?.thin_svd();
         let svd = svd.map_err(|_| Error::input("the Jacobian isn't finite").at("jacobian"))?;
         // Smaller singular values are the rounding error of an f32 Jacobian.
         let omega = svd.S().column_vector();
-        let rank = omega
-            .iter()
-            .take_while(|&&value| value > 4.0 * f64::from(f32::EPSILON) * omega[0])
-            .count();
+        let rank = omega.iter().take_while(|&&value| value > 4.0 * f64::from(f32::EPSILON) * omega[0]).count();
         let basis = svd.U().subcols(0, rank);
 
         // Training descends the mean squared error; the formulas have half its sum.
-        let (eta, lambda) =
-            (2.0 * self.rate / outputs as f64, self.strength * outputs as f64 / 2.0);
+        let (eta, lambda) = (2.0 * self.rate / outputs as f64, self.strength * outputs as f64 / 2.0);
         let theta = flatten(start, host)?;
-        let (pull, inside) =
-            (svd.V().transpose() * self.residuals(predictions, host)?, basis.transpose() * &theta);
+        let (pull, inside) = (svd.V().transpose() * self.residuals(predictions, host)?, basis.transpose() * &theta);
         let [_, outside] = parts(basis, &theta);
 
         let (mut steps, mut rows) = (Vec::new(), Vec::new());
@@ -168,8 +131,7 @@ impl Node for Drift {
             }
             let [row_space, null_space] = parts(basis, &(now - &theta));
             let along = |i: usize| {
-                eta * (omega[i] * pull[i] - lambda * inside[i])
-                    * travel(eta * (omega[i].powi(2) + lambda), step)
+                eta * (omega[i] * pull[i] - lambda * inside[i]) * travel(eta * (omega[i].powi(2) + lambda), step)
             };
             steps.push(step);
             rows.push([

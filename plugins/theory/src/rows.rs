@@ -20,8 +20,7 @@ pub fn with_status(mut table: Table) -> Table {
             _ => None,
         })
         .collect();
-    let mut statuses =
-        vec![status::OK.to_owned(); results.first().map_or(0, |numbers| numbers.len())];
+    let mut statuses = vec![status::OK.to_owned(); results.first().map_or(0, |numbers| numbers.len())];
     for (row, state) in statuses.iter_mut().enumerate() {
         if results.iter().any(|numbers| !numbers[row].is_finite()) {
             results.iter_mut().for_each(|numbers| numbers[row] = f64::NAN);

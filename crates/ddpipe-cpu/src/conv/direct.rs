@@ -43,104 +43,62 @@ struct Class {
 impl Direct {
     pub fn new(conv: Conv) -> Self {
         let Conv { input, output, kernel, stride, padding } = conv;
-        let source = |at: usize, tap: usize, size: usize| {
-            (at * stride + tap).checked_sub(padding).filter(|&at| at < size)
-        };
+        let source =
+            |at: usize, tap: usize, size: usize| (at * stride + tap).checked_sub(padding).filter(|&at| at < size);
         let join = |tap: usize, pixel: usize| {
             let y = source(pixel / output.width, tap / kernel[1], input.height)?;
-            Some([
-                pixel as u32,
-                (y * input.width + source(pixel % output.width, tap % kernel[1], input.width)?)
-                    as u32,
-            ])
+            Some([pixel as u32, (y * input.width + source(pixel % output.width, tap % kernel[1], input.width)?) as u32])
         };
-        let joined: Vec<Vec<[u32; 2]>> = (0..conv.taps())
-            .map(|tap| (0..output.pixels()).filter_map(|pixel| join(tap, pixel)).collect())
-            .collect();
+        let joined: Vec<Vec<[u32; 2]>> =
+            (0..conv.taps()).map(|tap| (0..output.pixels()).filter_map(|pixel| join(tap, pixel)).collect()).collect();
         let strides = [input.channels * conv.taps(), conv.taps()];
-        let (forward, backward) = (
-            Pass::new([output, input], strides, &joined, 0),
-            Pass::new([output, input], strides, &joined, 1),
-        );
+        let (forward, backward) =
+            (Pass::new([output, input], strides, &joined, 0), Pass::new([output, input], strides, &joined, 1));
         Self { conv, forward, backward, joined }
     }
 
     /// Vector operations for one pass over one block.
     pub fn cost(&self) -> usize {
-        self.joined.iter().map(Vec::len).sum::<usize>()
-            * self.conv.input.channels
-            * (self.conv.output.channels + 2)
+        self.joined.iter().map(Vec::len).sum::<usize>() * self.conv.input.channels * (self.conv.output.channels + 2)
     }
 
-    pub fn weight_gradient<S: Simd>(
-        &self,
-        simd: S,
-        x: &[Lanes],
-        dy: &[Lanes],
-        blocks: usize,
-        dweight: &mut [f32],
-    ) {
+    pub fn weight_gradient<S: Simd>(&self, simd: S, x: &[Lanes], dy: &[Lanes], blocks: usize, dweight: &mut [f32]) {
         let (Conv { input, output, .. }, tiles) = (self.conv, dots::tiles(&self.conv));
-        let sums = dots::sum_over_blocks(
-            self.joined.len() * tiles,
-            blocks,
-            output.pixels(),
-            |blocks, sums| {
-                let operand = |values, planes: Planes| Operand {
-                    values,
-                    stride: planes.pixels(),
-                    rows: planes.channels,
-                };
-                let together = (PAIRS / output.pixels()).max(1);
-                for first in blocks.clone().step_by(together) {
-                    let (dy, x) = (
-                        operand(&dy[first * output.elements()..], output),
-                        operand(&x[first * input.elements()..], input),
-                    );
-                    // Every tap works on the same few rows before moving on, while they are in cache.
-                    for start in (0..output.pixels()).step_by(PAIRS) {
-                        let taps = sums
-                            .par_chunks_mut(tiles)
-                            .zip(&self.joined)
-                            .with_min_len(grain(tiles * PAIRS * 4));
-                        taps.for_each(|(sums, joined)| {
-                            let (mut pairs, mut count) = ([[0; 2]; PAIRS], 0);
-                            for block in 0..together.min(blocks.end - first) {
-                                for [p, q] in joined.iter().skip(start).take(PAIRS) {
-                                    pairs[count] = [
-                                        p + (block * output.elements()) as u32,
-                                        q + (block * input.elements()) as u32,
-                                    ];
-                                    count += 1;
-                                }
+        let sums = dots::sum_over_blocks(self.joined.len() * tiles, blocks, output.pixels(), |blocks, sums| {
+            let operand = |values, planes: Planes| Operand { values, stride: planes.pixels(), rows: planes.channels };
+            let together = (PAIRS / output.pixels()).max(1);
+            for first in blocks.clone().step_by(together) {
+                let (dy, x) =
+                    (operand(&dy[first * output.elements()..], output), operand(&x[first * input.elements()..], input));
+                // Every tap works on the same few rows before moving on, while they are in cache.
+                for start in (0..output.pixels()).step_by(PAIRS) {
+                    let taps = sums.par_chunks_mut(tiles).zip(&self.joined).with_min_len(grain(tiles * PAIRS * 4));
+                    taps.for_each(|(sums, joined)| {
+                        let (mut pairs, mut count) = ([[0; 2]; PAIRS], 0);
+                        for block in 0..together.min(blocks.end - first) {
+                            for [p, q] in joined.iter().skip(start).take(PAIRS) {
+                                pairs[count] =
+                                    [p + (block * output.elements()) as u32, q + (block * input.elements()) as u32];
+                                count += 1;
                             }
-                            dots::accumulate(simd, dy, x, &pairs[..count], sums);
-                        });
-                    }
+                        }
+                        dots::accumulate(simd, dy, x, &pairs[..count], sums);
+                    });
                 }
-            },
-        );
-        (0..tiles).for_each(|tile| {
-            dots::unpack(&self.conv, tile, sums[tile..].iter().step_by(tiles), dweight)
+            }
         });
+        (0..tiles).for_each(|tile| dots::unpack(&self.conv, tile, sums[tile..].iter().step_by(tiles), dweight));
     }
 }
 
 impl Pass {
     /// `planes`, `strides` (of the weight's channels) and each of `joined` hold the output's, then
     /// the input's. `side` says which is the target.
-    fn new(
-        planes: [Planes; 2],
-        strides: [usize; 2],
-        joined: &[Vec<[u32; 2]>],
-        side: usize,
-    ) -> Self {
+    fn new(planes: [Planes; 2], strides: [usize; 2], joined: &[Vec<[u32; 2]>], side: usize) -> Self {
         let (target, source) = (planes[side], planes[1 - side]);
         let mut reads: Vec<Vec<(usize, usize)>> = vec![Vec::new(); target.pixels()];
         for (tap, joined) in joined.iter().enumerate() {
-            joined
-                .iter()
-                .for_each(|pair| reads[pair[side] as usize].push((tap, pair[1 - side] as usize)));
+            joined.iter().for_each(|pair| reads[pair[side] as usize].push((tap, pair[1 - side] as usize)));
         }
         let mut classes: BTreeMap<_, Vec<(usize, usize)>> = BTreeMap::new();
         for (pixel, mut reads) in reads.into_iter().enumerate() {
@@ -152,27 +110,14 @@ impl Pass {
             let term = |channel: usize, &(tap, from): &(usize, usize)| {
                 (channel * source.pixels() + from, (channel * strides[1 - side] + tap) as u32)
             };
-            let (sources, offsets) = (0..source.channels)
-                .flat_map(|channel| reads.iter().map(move |read| term(channel, read)))
-                .unzip();
+            let (sources, offsets) =
+                (0..source.channels).flat_map(|channel| reads.iter().map(move |read| term(channel, read))).unzip();
             Class { pixels, sources, offsets }
         };
-        Self {
-            source,
-            target,
-            row_stride: strides[side],
-            classes: classes.into_iter().map(class).collect(),
-        }
+        Self { source, target, row_stride: strides[side], classes: classes.into_iter().map(class).collect() }
     }
 
-    pub fn run<S: Simd>(
-        &self,
-        simd: S,
-        source: &[Lanes],
-        weight: &[f32],
-        bias: Option<&[f32]>,
-        target: &mut [Lanes],
-    ) {
+    pub fn run<S: Simd>(&self, simd: S, source: &[Lanes], weight: &[f32], bias: Option<&[f32]>, target: &mut [Lanes]) {
         // A small map's classes have too few pixels to fill the columns from one block.
         let together = if self.target.pixels() < 256 { COLUMNS } else { 1 };
         let tasks = target
@@ -197,12 +142,11 @@ fn run_blocks<S: Simd>(
     let blocks = target.len() / pass.target.elements();
     for Class { pixels, sources, offsets } in &pass.classes {
         let mut scratch = Scratch::new((sources.len() + pass.target.channels) * COLUMNS);
-        let (strips, results) =
-            bytemuck::cast_slice_mut::<_, Strip>(&mut scratch).split_at_mut(sources.len());
+        let (strips, results) = bytemuck::cast_slice_mut::<_, Strip>(&mut scratch).split_at_mut(sources.len());
         let mut columns = (0..blocks).flat_map(|block| {
-            pixels.iter().map(move |(to, from)| {
-                (block * pass.target.elements() + to, block * pass.source.elements() + from)
-            })
+            pixels
+                .iter()
+                .map(move |(to, from)| (block * pass.target.elements() + to, block * pass.source.elements() + from))
         });
         loop {
             let (mut places, mut count) = ([(0, 0); COLUMNS], 0);
@@ -217,13 +161,7 @@ fn run_blocks<S: Simd>(
                     lanes.store(source[from + at].load(simd));
                 }
             }
-            multiply(
-                simd,
-                Weights { values: weight, row_stride: pass.row_stride, offsets },
-                strips,
-                count,
-                results,
-            );
+            multiply(simd, Weights { values: weight, row_stride: pass.row_stride, offsets }, strips, count, results);
             for (channel, strip) in results.iter().enumerate() {
                 let bias = bias.map_or(0.0, |bias| bias[channel]);
                 for (lanes, (to, _)) in strip.iter().zip(&places[..count]) {

@@ -27,13 +27,7 @@ pub fn tiles(conv: &Conv) -> usize {
 
 /// Adds Σ dy\[row\]\[p\] · x\[column\]\[q\], over the `pairs` (p, q) and all lanes, to [`tiles`].
 #[simd]
-pub fn accumulate<S: Simd>(
-    simd: S,
-    dy: Operand,
-    x: Operand,
-    pairs: &[[u32; 2]],
-    tiles: &mut [Lanes],
-) {
+pub fn accumulate<S: Simd>(simd: S, dy: Operand, x: Operand, pairs: &[[u32; 2]], tiles: &mut [Lanes]) {
     for (row, tiles) in tiles.chunks_mut(x.rows.div_ceil(SIDE)).enumerate() {
         for (column, tile) in tiles.iter_mut().enumerate() {
             let corner = [row * SIDE, column * SIDE];
@@ -124,20 +118,12 @@ pub fn sum_over_blocks(
 
 /// Copies one tile's value of each tap into the weight's own layout.
 #[inline(always)]
-pub fn unpack<'a>(
-    conv: &Conv,
-    tile: usize,
-    taps: impl Iterator<Item = &'a Lanes> + Clone,
-    dweight: &mut [f32],
-) {
+pub fn unpack<'a>(conv: &Conv, tile: usize, taps: impl Iterator<Item = &'a Lanes> + Clone, dweight: &mut [f32]) {
     let (outputs, inputs) = (conv.output.channels, conv.input.channels);
     let (row, column) = (tile / inputs.div_ceil(SIDE) * SIDE, tile % inputs.div_ceil(SIDE) * SIDE);
     for output in row..outputs.min(row + SIDE) {
-        if let ([1, 1], Some(tap), true) =
-            (conv.kernel, taps.clone().next(), column + SIDE <= inputs)
-        {
-            dweight[output * inputs + column..][..SIDE]
-                .copy_from_slice(&tap.0[(output - row) * SIDE..][..SIDE]);
+        if let ([1, 1], Some(tap), true) = (conv.kernel, taps.clone().next(), column + SIDE <= inputs) {
+            dweight[output * inputs + column..][..SIDE].copy_from_slice(&tap.0[(output - row) * SIDE..][..SIDE]);
             continue;
         }
         for input in column..inputs.min(column + SIDE) {

@@ -27,14 +27,7 @@ impl Convolution {
         }
     }
 
-    pub fn forward<S: Simd>(
-        &self,
-        simd: S,
-        x: &[Lanes],
-        weight: &[f32],
-        bias: Option<&[f32]>,
-        y: &mut [Lanes],
-    ) {
+    pub fn forward<S: Simd>(&self, simd: S, x: &[Lanes], weight: &[f32], bias: Option<&[f32]>, y: &mut [Lanes]) {
         match self {
             Self::Direct(direct) => direct.forward.run(simd, x, weight, bias, y),
             Self::Winograd(winograd) => winograd.forward(simd, x, weight, bias, y),
@@ -48,14 +41,7 @@ impl Convolution {
         }
     }
 
-    pub fn weight_gradient<S: Simd>(
-        &self,
-        simd: S,
-        x: &[Lanes],
-        dy: &[Lanes],
-        blocks: usize,
-        dweight: &mut [f32],
-    ) {
+    pub fn weight_gradient<S: Simd>(&self, simd: S, x: &[Lanes], dy: &[Lanes], blocks: usize, dweight: &mut [f32]) {
         match self {
             Self::Direct(direct) => direct.weight_gradient(simd, x, dy, blocks, dweight),
             Self::Winograd(winograd) => winograd.weight_gradient(simd, x, dy, blocks, dweight),

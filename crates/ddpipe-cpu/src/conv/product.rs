@@ -21,13 +21,7 @@ pub struct Weights<'a> {
 
 /// `result[row] = Σ weights(row, k) · strips[k]`, in the first `columns` columns.
 #[simd]
-pub fn multiply<S: Simd>(
-    simd: S,
-    weights: Weights,
-    strips: &[Strip],
-    columns: usize,
-    result: &mut [Strip],
-) {
+pub fn multiply<S: Simd>(simd: S, weights: Weights, strips: &[Strip], columns: usize, result: &mut [Strip]) {
     let mut row = 0;
     while row < result.len() {
         let weights = Weights { values: &weights.values[row * weights.row_stride..], ..weights };

@@ -21,11 +21,7 @@ pub trait Transform<const FROM: usize, const TO: usize> {
 
     /// Transforms a square along both axes. Places count in row-major order.
     #[inline(always)]
-    fn square<S: Simd>(
-        simd: S,
-        load: impl Fn(usize) -> Vector<S>,
-        mut store: impl FnMut(usize, Vector<S>),
-    ) {
+    fn square<S: Simd>(simd: S, load: impl Fn(usize) -> Vector<S>, mut store: impl FnMut(usize, Vector<S>)) {
         let mut halfway = [[splat(simd, 0.0); FROM]; TO];
         for row in 0..FROM {
             let mut line = [splat(simd, 0.0); FROM];
@@ -107,14 +103,7 @@ impl Transform<3, 6> for Filter {
     fn line<S: Simd>([w0, w1, w2]: [Vector<S>; 3]) -> [Vector<S>; 6] {
         let (even_a, even_b) = (w2.mul_add(A2, w0) * A_SCALE, w2.mul_add(B2, w0) * B_SCALE);
         let (a, b) = (A * A_SCALE, B * B_SCALE);
-        [
-            w0,
-            w1.mul_add(a, even_a),
-            w1.mul_add(-a, even_a),
-            w1.mul_add(b, even_b),
-            w1.mul_add(-b, even_b),
-            w2,
-        ]
+        [w0, w1.mul_add(a, even_a), w1.mul_add(-a, even_a), w1.mul_add(b, even_b), w1.mul_add(-b, even_b), w2]
     }
 }
 

@@ -33,13 +33,7 @@ struct Chunk<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(expression: &'a Expression, reads: &'a [&'a [Lanes]], step: &'a MemberStep) -> Self {
-        Self {
-            expression,
-            reads,
-            step,
-            registers: Scratch::new(expression.code.len() * CHUNK),
-            constants_filled: 0,
-        }
+        Self { expression, reads, step, registers: Scratch::new(expression.code.len() * CHUNK), constants_filled: 0 }
     }
 
     /// `replaced` is this chunk of the buffer being written, which the expression may read.
@@ -65,13 +59,10 @@ fn fill_registers<S: Simd>(_: S, machine: &mut Machine, chunk: Chunk, replaced: 
         let result = floats_mut(&mut register[..chunk.len]);
         let value = |index: usize| floats(chunk.value(earlier, index));
         match *instruction {
-            Instruction::Literal(_) | Instruction::Scalar(_)
-                if chunk.len <= machine.constants_filled => {}
+            Instruction::Literal(_) | Instruction::Scalar(_) if chunk.len <= machine.constants_filled => {}
             Instruction::Literal(number) => result.fill(number),
             Instruction::Scalar(slot) => result.fill(machine.step.scalars[slot]),
-            Instruction::Read(read, _) if chunk.reads[read].is_empty() => {
-                result.copy_from_slice(floats(replaced))
-            }
+            Instruction::Read(read, _) if chunk.reads[read].is_empty() => result.copy_from_slice(floats(replaced)),
             Instruction::Read(..) if chunk.in_place(instruction).is_some() => {}
             Instruction::Read(read, ref view) if view.batched => {
                 let source = floats(&chunk.reads[read][chunk.block * view.elements..]);
@@ -98,8 +89,7 @@ fn fill_registers<S: Simd>(_: S, machine: &mut Machine, chunk: Chunk, replaced: 
                 |position, _| position as f32,
             ),
             Instruction::Uniform(stream, ref view) => {
-                let (key, per_example) =
-                    (machine.step.key, if view.batched { view.elements as u32 } else { 0 });
+                let (key, per_example) = (machine.step.key, if view.batched { view.elements as u32 } else { 0 });
                 let first_example = (chunk.block * LANES) as u32;
                 chunk.each_position(
                     view,
@@ -109,9 +99,7 @@ fn fill_registers<S: Simd>(_: S, machine: &mut Machine, chunk: Chunk, replaced: 
                         uniform(
                             key,
                             stream,
-                            (first_example + lane as u32)
-                                .wrapping_mul(per_example)
-                                .wrapping_add(position as u32),
+                            (first_example + lane as u32).wrapping_mul(per_example).wrapping_add(position as u32),
                         )
                     },
                 );
@@ -136,18 +124,13 @@ impl<'a> Chunk<'a> {
         let (Instruction::Read(read, view), shape) = (instruction, &self.expression.shape) else {
             return None;
         };
-        let lines_up =
-            view.batched == shape.batched && view.offset == 0 && view.elements == shape.elements();
-        self.reads[*read]
-            .get(self.block * view.elements + self.first..)
-            .filter(|_| lines_up)?
-            .get(..self.len)
+        let lines_up = view.batched == shape.batched && view.offset == 0 && view.elements == shape.elements();
+        self.reads[*read].get(self.block * view.elements + self.first..).filter(|_| lines_up)?.get(..self.len)
     }
 
     #[inline(always)]
     fn value(&self, registers: &'a [Lanes], index: usize) -> &'a [Lanes] {
-        self.in_place(&self.expression.code[index])
-            .unwrap_or(&registers[index * CHUNK..][..self.len])
+        self.in_place(&self.expression.code[index]).unwrap_or(&registers[index * CHUNK..][..self.len])
     }
 
     /// Fills a register from each number's position in `view` and its example's lane.
@@ -156,9 +139,7 @@ impl<'a> Chunk<'a> {
         let shape = &self.expression.shape;
         if shape.batched {
             for run in each_run(&shape.dims, view, self.first, self.len) {
-                for (along, lanes) in
-                    result.as_chunks_mut::<LANES>().0[run.span].iter_mut().enumerate()
-                {
+                for (along, lanes) in result.as_chunks_mut::<LANES>().0[run.span].iter_mut().enumerate() {
                     let mut values = [0.0; LANES];
                     for (lane, slot) in values.iter_mut().enumerate() {
                         *slot = value(run.position + along * run.stride, lane);
@@ -168,9 +149,7 @@ impl<'a> Chunk<'a> {
             }
         } else {
             let first = self.first * LANES;
-            for run in
-                each_run(&shape.dims, view, first, result.len().min(shape.elements() - first))
-            {
+            for run in each_run(&shape.dims, view, first, result.len().min(shape.elements() - first)) {
                 match run.stride {
                     0 => result[run.span].fill(value(run.position, 0)),
                     _ => result[run.span]

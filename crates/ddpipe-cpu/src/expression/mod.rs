@@ -16,31 +16,20 @@ use crate::lanes::{LANES, Lanes, Scratch, floats, floats_mut, grain, occupied, s
 /// The vectors of an unbatched result that one task computes.
 const SEGMENT: usize = 64 * CHUNK;
 
-pub fn run<S: Simd>(
-    simd: S,
-    expression: &Expression,
-    reads: &[&[Lanes]],
-    step: &MemberStep,
-    result: &mut [Lanes],
-) {
+pub fn run<S: Simd>(simd: S, expression: &Expression, reads: &[&[Lanes]], step: &MemberStep, result: &mut [Lanes]) {
     let machine = || Machine::new(expression, reads, step);
     let (batched, elements) = (expression.shape.batched, expression.shape.elements());
     let vectors = if batched { elements } else { elements.div_ceil(LANES) };
     match &expression.reduce {
         None if batched => {
-            let blocks = result
-                .par_chunks_mut(vectors)
-                .enumerate()
-                .with_min_len(grain(vectors * expression.code.len()));
-            blocks.for_each_init(machine, |machine, (block, result)| {
-                map(simd, machine, block, 0, result)
-            });
+            let blocks =
+                result.par_chunks_mut(vectors).enumerate().with_min_len(grain(vectors * expression.code.len()));
+            blocks.for_each_init(machine, |machine, (block, result)| map(simd, machine, block, 0, result));
         }
         None => {
             let segments = result[..vectors].par_chunks_mut(SEGMENT).enumerate();
-            segments.for_each_init(machine, |machine, (segment, result)| {
-                map(simd, machine, 0, segment * SEGMENT, result)
-            });
+            segments
+                .for_each_init(machine, |machine, (segment, result)| map(simd, machine, 0, segment * SEGMENT, result));
         }
         Some(reduce) if reduce.into.batched => {
             let blocks = result
@@ -53,8 +42,7 @@ pub fn run<S: Simd>(
             });
         }
         Some(reduce) => {
-            let (mut machine, totals) =
-                (machine(), &mut floats_mut(result)[..reduce.into.elements]);
+            let (mut machine, totals) = (machine(), &mut floats_mut(result)[..reduce.into.elements]);
             totals.fill(identity(reduce.reduction));
             if batched {
                 reduce_batch(simd, &mut machine, reduce, step.picks.len(), totals);
@@ -98,13 +86,7 @@ fn fold<S: Simd>(simd: S, reduction: Reduction, lanes: &Lanes) -> f32 {
 
 /// Reduces within each example of a block, into `totals`.
 #[simd]
-fn reduce_block<S: Simd>(
-    simd: S,
-    machine: &mut Machine,
-    reduce: &Reduce,
-    block: usize,
-    totals: &mut [Lanes],
-) {
+fn reduce_block<S: Simd>(simd: S, machine: &mut Machine, reduce: &Reduce, block: usize, totals: &mut [Lanes]) {
     let shape = &machine.expression.shape;
     for first in (0..shape.elements()).step_by(CHUNK) {
         let values = machine.evaluate(simd, block, first, CHUNK.min(shape.elements() - first), &[]);
@@ -122,13 +104,7 @@ fn reduce_block<S: Simd>(
 }
 
 #[simd]
-fn reduce_batch<S: Simd>(
-    simd: S,
-    machine: &mut Machine,
-    reduce: &Reduce,
-    examples: usize,
-    totals: &mut [f32],
-) {
+fn reduce_batch<S: Simd>(simd: S, machine: &mut Machine, reduce: &Reduce, examples: usize, totals: &mut [f32]) {
     let mut by_lane = Scratch::new(totals.len());
     let nothing = identity(reduce.reduction);
     floats_mut(&mut by_lane).fill(nothing);
@@ -158,14 +134,8 @@ fn reduce_single<S: Simd>(simd: S, machine: &mut Machine, reduce: &Reduce, total
                 combine(reduce.reduction, &mut totals[run.position..], values);
             } else {
                 let mut partial = Lanes([identity(reduce.reduction); LANES]);
-                values
-                    .chunks(LANES)
-                    .for_each(|values| combine(reduce.reduction, &mut partial.0, values));
-                combine(
-                    reduce.reduction,
-                    &mut totals[run.position..],
-                    &[fold(simd, reduce.reduction, &partial)],
-                );
+                values.chunks(LANES).for_each(|values| combine(reduce.reduction, &mut partial.0, values));
+                combine(reduce.reduction, &mut totals[run.position..], &[fold(simd, reduce.reduction, &partial)]);
             }
         }
     }

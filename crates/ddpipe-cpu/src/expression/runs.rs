@@ -13,12 +13,7 @@ pub struct Run {
 
 /// Cuts `len` elements of a shape, starting at `first`, into runs.
 #[inline(always)]
-pub fn each_run<'a>(
-    dims: &'a [usize],
-    view: &'a View,
-    first: usize,
-    len: usize,
-) -> impl Iterator<Item = Run> + 'a {
+pub fn each_run<'a>(dims: &'a [usize], view: &'a View, first: usize, len: usize) -> impl Iterator<Item = Run> + 'a {
     let (inner, stride) = dims.last().copied().zip(view.strides.last().copied()).unwrap_or((1, 0));
     let mut done = 0;
     std::iter::from_fn(move || {

@@ -10,8 +10,7 @@ pub const SPACINGS: [&str; 3] = ["log", "linear", "range"];
 
 /// Whether a table with these keys is meant as a grid.
 pub fn has_grid_keys(has: impl Fn(&str) -> bool) -> bool {
-    (SPACINGS.into_iter().any(&has) || has("points"))
-        && !["name", "kind", "use"].into_iter().any(&has)
+    (SPACINGS.into_iter().any(&has) || has("points")) && !["name", "kind", "use"].into_iter().any(&has)
 }
 
 pub fn is_grid(item: &Item) -> bool {
@@ -56,9 +55,7 @@ pub fn axis(list: &Item) -> Result<Vec<Item>> {
             None => values.push(item),
             Some(earlier) if earlier == item.to_json() => {}
             Some(_) => {
-                return Err(item
-                    .span
-                    .error(format!("two different values are called `{}`", item.label())));
+                return Err(item.span.error(format!("two different values are called `{}`", item.label())));
             }
         }
     }
@@ -91,14 +88,10 @@ fn points(grid: &Item) -> Result<Vec<f64>> {
         }
         ("range", None) => b - a + 1.0,
         ("log", _) if a <= 0.0 || b <= 0.0 => {
-            return Err(ends
-                .span
-                .error("both ends of a log grid must be above 0; list a 0 beside the grid"));
+            return Err(ends.span.error("both ends of a log grid must be above 0; list a 0 beside the grid"));
         }
         (_, None) => {
-            return Err(grid
-                .span
-                .error(format!("`{spacing}` needs `points`, such as points = 10")));
+            return Err(grid.span.error(format!("`{spacing}` needs `points`, such as points = 10")));
         }
         (_, Some(points)) => match points.number()? {
             count if count >= 1.0 && count.fract() == 0.0 => count,

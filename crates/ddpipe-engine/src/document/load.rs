@@ -43,9 +43,7 @@ impl Document {
             let extender = Path::new(&parent.span.source.name);
             let path = extender.with_file_name("").join(parent.text()?);
             if files.len() > limits::EXTENDS {
-                return Err(parent
-                    .span
-                    .error("these files extend each other in a cycle; remove an `extends`"));
+                return Err(parent.span.error("these files extend each other in a cycle; remove an `extends`"));
             }
             files.push(read(&path, Some(&parent.span), request)?);
         }
@@ -80,35 +78,24 @@ impl Document {
 
     /// Whether the user's own file says anything of this node, or `--set` adds it.
     pub fn owns(&self, node: &Item) -> bool {
-        let inherited = |item: &Item| {
-            self.inherited.iter().any(|source| Arc::ptr_eq(source, &item.span.source))
-        };
+        let inherited = |item: &Item| self.inherited.iter().any(|source| Arc::ptr_eq(source, &item.span.source));
         node.get("use").is_some_and(|kind| !inherited(kind))
             || node.any(&|item| Arc::ptr_eq(&item.span.source, &self.root.span.source))
     }
 
     fn check_names(&self) -> Result<()> {
-        for section in ["sweep", "vars", "nodes"].into_iter().filter_map(|name| self.root.get(name))
-        {
+        for section in ["sweep", "vars", "nodes"].into_iter().filter_map(|name| self.root.get(name)) {
             if section.entries()?.len() > limits::NAMES {
-                return Err(section
-                    .key
-                    .error(format!("this table takes at most {} names", limits::NAMES)));
+                return Err(section.key.error(format!("this table takes at most {} names", limits::NAMES)));
             }
             section.entries()?.iter().try_for_each(|(name, item)| check_name(name, item))?;
         }
-        let swept =
-            |name: &str| self.root.get("sweep").is_some_and(|sweep| sweep.get(name).is_some());
+        let swept = |name: &str| self.root.get("sweep").is_some_and(|sweep| sweep.get(name).is_some());
         if let Some((name, item)) = self.section("vars").find(|(name, _)| swept(name)) {
-            return Err(item
-                .key
-                .error(format!("`{name}` is in both [sweep] and [vars]; keep one")));
+            return Err(item.key.error(format!("`{name}` is in both [sweep] and [vars]; keep one")));
         }
         if self.section("nodes").next().is_none() {
-            return Err(self
-                .root
-                .span
-                .error("a pipeline needs a node, such as [nodes.images] with use = \"digits\""));
+            return Err(self.root.span.error("a pipeline needs a node, such as [nodes.images] with use = \"digits\""));
         }
         Ok(())
     }
@@ -116,9 +103,7 @@ impl Document {
 
 /// Names become file names, and a dot after one picks a part.
 fn check_name(name: &str, item: &Item) -> Result<()> {
-    if (1..=100).contains(&name.len())
-        && !name.contains(|c: char| c.is_control() || "./\\".contains(c))
-    {
+    if (1..=100).contains(&name.len()) && !name.contains(|c: char| c.is_control() || "./\\".contains(c)) {
         return Ok(());
     }
     Err(item.key.error("a name has 1 to 100 characters, and no dot or slash"))
@@ -133,9 +118,7 @@ fn lineage<'a>(name: &str, profiles: Option<&'a Item>) -> Result<Vec<&'a Item>> 
     let mut lineage = vec![find(name)?];
     while let Some(parent) = lineage[lineage.len() - 1].get("extends") {
         if lineage.len() > limits::EXTENDS {
-            return Err(parent
-                .span
-                .error("these profiles extend each other in a cycle; remove an `extends`"));
+            return Err(parent.span.error("these profiles extend each other in a cycle; remove an `extends`"));
         }
         lineage.push(find(parent.text()?).map_err(|error| parent.span.blame(error))?);
     }
@@ -148,10 +131,7 @@ fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it isn't a file"));
     }
     if metadata.len() > limits::FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "a pipeline has at most {} bytes",
-            limits::FILE_BYTES
-        )));
+        return Err(io::Error::other(format!("a pipeline has at most {} bytes", limits::FILE_BYTES)));
     }
     read_to_string(File::open(path)?)
 }
@@ -165,11 +145,7 @@ fn read(path: &Path, named_at: Option<&Span>, request: &mut Request) -> Result<I
             None => Problem::from(as_input(error)),
         })?,
     };
-    let source = Source {
-        name: path.display().to_string(),
-        text: text.clone(),
-        folder: full.with_file_name(""),
-    };
+    let source = Source { name: path.display().to_string(), text: text.clone(), folder: full.with_file_name("") };
     request.texts.insert(full, text);
     let start = Span { source: Arc::new(source), range: 0..0 };
     let table = DeTable::parse(&start.source.text)
@@ -181,9 +157,7 @@ fn read(path: &Path, named_at: Option<&Span>, request: &mut Request) -> Result<I
         return Err(format.is_not("1, the only format that this ddpipe reads"));
     }
     file.allow_keys(&[&["format", "extends", "profiles"], &SECTIONS[..]].concat())?;
-    for (name, profile) in
-        file.get("profiles").map(Item::entries).transpose()?.into_iter().flatten()
-    {
+    for (name, profile) in file.get("profiles").map(Item::entries).transpose()?.into_iter().flatten() {
         check_name(name, profile)?;
         profile.allow_keys(&[&["extends"], &SECTIONS[..]].concat())?;
     }

@@ -42,8 +42,7 @@ impl Item {
     pub fn from_number(x: f64, span: &Span) -> Result<Self> {
         let whole = x.fract() == 0.0 && x.abs() < i64::MAX as f64;
         let number = if whole { Some((x as i64).into()) } else { Number::from_f64(x) };
-        let number =
-            number.ok_or_else(|| span.error(format!("expected a finite number, not {x}")))?;
+        let number = number.ok_or_else(|| span.error(format!("expected a finite number, not {x}")))?;
         Ok(Self::new(Value::Number(number), span))
     }
 
@@ -73,10 +72,7 @@ impl Item {
             DeValue::Array(items) => Value::List(items.iter().map(inner).collect::<Result<_>>()?),
             DeValue::Table(table) => {
                 let entries = table.iter().map(|(key, value)| {
-                    Ok((
-                        key.get_ref().to_string(),
-                        Self { key: place(key.span()), ..inner(value)? },
-                    ))
+                    Ok((key.get_ref().to_string(), Self { key: place(key.span()), ..inner(value)? }))
                 });
                 Value::Table(entries.collect::<Result<_>>()?)
             }
@@ -130,11 +126,7 @@ impl Item {
     }
 
     pub fn entries(&self) -> Result<&Entries> {
-        if let Value::Table(entries) = &self.value {
-            Ok(entries)
-        } else {
-            Err(self.is_not("a table"))
-        }
+        if let Value::Table(entries) = &self.value { Ok(entries) } else { Err(self.is_not("a table")) }
     }
 
     /// A list's items, or else itself alone.
@@ -182,9 +174,7 @@ impl Item {
             Value::Number(number) => number.clone().into(),
             Value::Text(text) => text.as_str().into(),
             Value::List(items) => items.iter().map(Self::to_json).collect(),
-            Value::Table(entries) => {
-                sorted_object(entries.iter().map(|(key, item)| (key.clone(), item.to_json())))
-            }
+            Value::Table(entries) => sorted_object(entries.iter().map(|(key, item)| (key.clone(), item.to_json()))),
         }
     }
 }

@@ -17,12 +17,9 @@ pub fn merge(base: &mut Entries, overlay: Entries) {
     for (key, item) in overlay {
         let is_node = |item: &Item| item.get("use").is_some();
         let spaced = grid::SPACINGS.iter().any(|spacing| item.get(spacing).is_some());
-        let whole = is_node(&item)
-            || item.get("kind").is_some()
-            || spaced && base.get(&key).is_some_and(grid::is_grid);
-        let merges = !whole
-            || NAMESPACES.contains(&key.as_str())
-                && item.get("use").is_none_or(|kind| kind.as_text().is_none());
+        let whole = is_node(&item) || item.get("kind").is_some() || spaced && base.get(&key).is_some_and(grid::is_grid);
+        let merges =
+            !whole || NAMESPACES.contains(&key.as_str()) && item.get("use").is_none_or(|kind| kind.as_text().is_none());
         match (base.get_mut(&key).map(|old| &mut old.value), item.value) {
             (Some(Value::Table(old)), Value::Table(new)) if merges => merge(old, new),
             (_, value) => _ = base.insert(key, Item { value, ..item }),
@@ -41,25 +38,20 @@ pub fn set(root: &mut Item, argument: &str, folder: &Path) -> Result<()> {
         return Err(whole.error("expected KEY=VALUE, such as nodes.net.width=8"));
     };
     let path_span = whole.within(FLAG.len()..FLAG.len() + path.len());
-    let value = parse_value(
-        value.trim(),
-        &whole.within(whole.range.end - value.trim_start().len()..whole.range.end),
-    )?;
+    let value = parse_value(value.trim(), &whole.within(whole.range.end - value.trim_start().len()..whole.range.end))?;
 
     let mut place = root;
     for key in parse_path(path, &path_span)? {
         let is = place.describe();
         place = match &mut place.value {
-            Value::Table(entries) => entries
-                .entry(key)
-                .or_insert_with(|| Item::new(Value::Table(Entries::new()), &path_span)),
+            Value::Table(entries) => {
+                entries.entry(key).or_insert_with(|| Item::new(Value::Table(Entries::new()), &path_span))
+            }
             Value::List(items) => {
                 let count = items.len();
                 let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
                 item.ok_or_else(|| {
-                    path_span.error(format!(
-                        "`{key}` is no index of a list of {count}, which counts from 0"
-                    ))
+                    path_span.error(format!("`{key}` is no index of a list of {count}, which counts from 0"))
                 })?
             }
             _ => return Err(path_span.error(format!("can't set `{key}` within {is}"))),
@@ -84,9 +76,8 @@ fn parse_path(path: &str, span: &Span) -> Result<Vec<String>> {
 
 /// Reads TOML, or else a bare word as text, since the shell removes quotes.
 fn parse_value(text: &str, span: &Span) -> Result<Item> {
-    let place = |range: std::ops::Range<usize>| {
-        span.within(span.range.start + range.start..span.range.start + range.end)
-    };
+    let place =
+        |range: std::ops::Range<usize>| span.within(span.range.start + range.start..span.range.start + range.end);
     match DeValue::parse(text) {
         Ok(value) => Item::from_toml(&value, &place, 0),
         Err(_) if text.is_empty() => Err(span.error("expected a value after the `=`")),

@@ -58,22 +58,14 @@ impl<'a> Binder<'a> {
     pub fn spend(&mut self, cost: usize, span: &Span) -> Result<()> {
         let left = self.budget.checked_sub(cost);
         self.budget = left.unwrap_or(0);
-        left.map(drop).ok_or_else(|| {
-            span.error("written out in full, this pipeline passes the limit on size")
-        })
+        left.map(drop).ok_or_else(|| span.error("written out in full, this pipeline passes the limit on size"))
     }
 
     /// Runs `bind` for the node or variable called `name`, unless that is reading itself.
-    pub fn enter<T>(
-        &mut self,
-        name: String,
-        span: &Span,
-        bind: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
+    pub fn enter<T>(&mut self, name: String, span: &Span, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if let Some(start) = self.trail.iter().position(|outer| *outer == name) {
             let path = self.trail[start..].join(" → ");
-            return Err(span
-                .error(format!("a cycle: {path} → {name}; make one of them read something else")));
+            return Err(span.error(format!("a cycle: {path} → {name}; make one of them read something else")));
         }
         self.trail.push(name);
         let bound = self.deeper(span, bind);
@@ -82,14 +74,9 @@ impl<'a> Binder<'a> {
     }
 
     /// Guards the stack.
-    pub fn deeper<T>(
-        &mut self,
-        span: &Span,
-        bind: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
+    pub fn deeper<T>(&mut self, span: &Span, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= limits::DEPTH {
-            return Err(span
-                .error(format!("nodes, variables and lists nest at most {} deep", limits::DEPTH)));
+            return Err(span.error(format!("nodes, variables and lists nest at most {} deep", limits::DEPTH)));
         }
         self.depth += 1;
         let bound = bind(self);
@@ -98,17 +85,8 @@ impl<'a> Binder<'a> {
     }
 
     /// The instance of a node that something at `span` reads, whose needs become the reader's.
-    pub fn read(
-        &mut self,
-        name: &str,
-        scope: ScopeId,
-        span: &Span,
-        needs: &mut Needs,
-    ) -> Result<InstanceId> {
-        let (&name, _) = self
-            .nodes
-            .get_key_value(name)
-            .ok_or_else(|| span.unknown("node", name, self.nodes.keys()))?;
+    pub fn read(&mut self, name: &str, scope: ScopeId, span: &Span, needs: &mut Needs) -> Result<InstanceId> {
+        let (&name, _) = self.nodes.get_key_value(name).ok_or_else(|| span.unknown("node", name, self.nodes.keys()))?;
         self.nodes_read.insert(name);
         let id = self.instance(name, scope, span)?;
         let upstream = &self.instances[id].needs;
@@ -130,9 +108,7 @@ impl<'a> Binder<'a> {
         }
         self.spend(100, span)?;
         let instance = self.enter(name.to_owned(), span, |binder| {
-            binder
-                .bind_node(name, scope)
-                .map_err(|problem| problem.during(|| format!("in node `{name}`")))
+            binder.bind_node(name, scope).map_err(|problem| problem.during(|| format!("in node `{name}`")))
         })?;
         self.instances.push(instance);
         self.known.insert((name, scope), self.instances.len() - 1);
@@ -144,13 +120,13 @@ impl<'a> Binder<'a> {
         let mut entries = node.entries()?.clone();
         let Some(kind) = entries.shift_remove("use") else {
             let others = self.nodes.iter().filter(|(_, other)| other.get("use").is_some());
-            let misspelt =
-                ddpipe_plugin::Error::unknown("node", name, others.map(|(name, _)| name));
-            return Err(node.key.error(format!("a new node needs `use`, one of the kinds in `ddpipe nodes`; otherwise this is an {misspelt}")));
+            let misspelt = ddpipe_plugin::Error::unknown("node", name, others.map(|(name, _)| name));
+            return Err(node.key.error(format!(
+                "a new node needs `use`, one of the kinds in `ddpipe nodes`; otherwise this is an {misspelt}"
+            )));
         };
         let kind = self.registry.get(kind.text()?).map_err(|error| kind.span.blame(error))?;
-        let table =
-            Item { value: Value::Table(entries), span: node.key.clone(), key: node.key.clone() };
+        let table = Item { value: Value::Table(entries), span: node.key.clone(), key: node.key.clone() };
         let mut needs = Needs::default();
         let mut reading = Reading::new(scope, kind.gathers_all, node);
         let form = kind.schema.choose(name, &table)?[0];
@@ -158,19 +134,16 @@ impl<'a> Binder<'a> {
 
         let axes = self.in_file_order(&needs.axes);
         let axis_name = |axis: &VariableId| &self.variables[*axis].name;
-        if let Some(pair) = axes.windows(2).find(|pair| axis_name(&pair[0]) == axis_name(&pair[1]))
-        {
+        if let Some(pair) = axes.windows(2).find(|pair| axis_name(&pair[0]) == axis_name(&pair[1])) {
             let axis = axis_name(&pair[0]);
-            return Err(node.key.error(format!(
-                "two different grids of `{axis}` reach `{name}`; gather one with `over`"
-            )));
+            return Err(node
+                .key
+                .error(format!("two different grids of `{axis}` reach `{name}`; gather one with `over`")));
         }
-        if let (true, Some(axis)) =
-            (kind.gathers_all && kind.output == Kind::Figure, axes.first().map(axis_name))
-        {
-            return Err(node.key.error(format!(
-                "`{name}` draws one figure, so its keys can't vary with the axis `{axis}`"
-            )));
+        if let (true, Some(axis)) = (kind.gathers_all && kind.output == Kind::Figure, axes.first().map(axis_name)) {
+            return Err(node
+                .key
+                .error(format!("`{name}` draws one figure, so its keys can't vary with the axis `{axis}`")));
         }
         let (labels, extras) = Default::default();
         let searched: Vec<_> = reading.searched.iter().map(|(axis, _)| *axis).collect();

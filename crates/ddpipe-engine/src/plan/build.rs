@@ -16,27 +16,19 @@ impl<'a> Plan<'a> {
         let mut survey = Binder::new(document, registry)?;
         let mut failures = Vec::new();
         for (name, node) in survey.nodes.clone() {
-            failures.extend(
-                survey.instance(name, FILE_SCOPE, &node.key).err().map(|problem| (name, problem)),
-            );
+            failures.extend(survey.instance(name, FILE_SCOPE, &node.key).err().map(|problem| (name, problem)));
         }
-        let mut roots: Vec<_> =
-            survey.nodes.iter().filter(|(name, _)| !survey.nodes_read.contains(*name)).collect();
+        let mut roots: Vec<_> = survey.nodes.iter().filter(|(name, _)| !survey.nodes_read.contains(*name)).collect();
         if roots.iter().any(|(_, node)| document.owns(node)) {
             roots.retain(|(_, node)| document.owns(node));
         }
 
         let mut binder = Binder::new(document, registry)?;
-        let roots =
-            roots.into_iter().map(|(name, node)| binder.instance(name, FILE_SCOPE, &node.key));
+        let roots = roots.into_iter().map(|(name, node)| binder.instance(name, FILE_SCOPE, &node.key));
         let mut roots = roots.collect::<Result<Vec<_>>>()?;
-        let reached = |binder: &Binder, name: &str| {
-            binder.instances.iter().any(|instance| instance.name == name)
-        };
+        let reached = |binder: &Binder, name: &str| binder.instances.iter().any(|instance| instance.name == name);
         // A cycle has no root to reach it from.
-        let stranded = |name: &str| {
-            !reached(&binder, name) && (roots.is_empty() || document.owns(survey.nodes[name]))
-        };
+        let stranded = |name: &str| !reached(&binder, name) && (roots.is_empty() || document.owns(survey.nodes[name]));
         if let Some((_, problem)) = failures.into_iter().find(|(name, _)| stranded(name)) {
             return Err(problem);
         }
@@ -49,11 +41,7 @@ impl<'a> Plan<'a> {
         binder.check_size()?;
         binder.label()?;
         binder.mark_feeders();
-        let unread = binder
-            .originals
-            .keys()
-            .enumerate()
-            .filter(|(id, _)| !survey.variables_read.contains(id));
+        let unread = binder.originals.keys().enumerate().filter(|(id, _)| !survey.variables_read.contains(id));
         let unread = unread.map(|(_, name)| name.to_string()).collect();
         Ok(Self { instances: binder.instances, variables: binder.variables, roots, unread })
     }
@@ -85,31 +73,18 @@ impl Binder<'_> {
     fn label(&mut self) -> Result<()> {
         let mut rebound: HashMap<&str, BTreeSet<VariableId>> = HashMap::new();
         for instance in &self.instances {
-            let in_scope = |id: &&VariableId| {
-                self.scopes[instance.scope][self.variables[**id].original] == **id
-            };
-            let changed = instance
-                .needs
-                .variables
-                .iter()
-                .filter(in_scope)
-                .filter(|&&id| id >= self.originals.len());
-            rebound
-                .entry(instance.name)
-                .or_default()
-                .extend(changed.map(|&id| self.variables[id].original));
+            let in_scope = |id: &&VariableId| self.scopes[instance.scope][self.variables[**id].original] == **id;
+            let changed = instance.needs.variables.iter().filter(in_scope).filter(|&&id| id >= self.originals.len());
+            rebound.entry(instance.name).or_default().extend(changed.map(|&id| self.variables[id].original));
         }
         for id in 0..self.instances.len() {
             let Instance { name, scope, ref needs, .. } = self.instances[id];
             let (needs, span) = (needs.clone(), &self.nodes[name].key);
             let candidates = rebound[name].iter().map(|&original| self.scopes[scope][original]);
-            let mut shown: BTreeSet<_> =
-                candidates.filter(|id| needs.variables.contains(id)).collect();
+            let mut shown: BTreeSet<_> = candidates.filter(|id| needs.variables.contains(id)).collect();
             // With `at = { a = "${a / 2}" }`, this node is labelled with the half.
             let names: HashSet<_> = shown.iter().map(|&id| self.variables[id].original).collect();
-            shown.extend(
-                needs.axes.iter().filter(|&&id| !names.contains(&self.variables[id].original)),
-            );
+            shown.extend(needs.axes.iter().filter(|&&id| !names.contains(&self.variables[id].original)));
             for variable in self.in_file_order(&shown) {
                 let mut own = Needs::default();
                 let value = self.variable(variable, scope, span, &mut own)?;

@@ -107,14 +107,10 @@ impl Expression {
     pub fn locate(&self, path: &[&str]) -> Span {
         match (&self.form, path) {
             (Form::Constant(item), _) => {
-                let inner = path
-                    .iter()
-                    .scan(item, |item, key| item.get(key).inspect(|inner| *item = inner));
+                let inner = path.iter().scan(item, |item, key| item.get(key).inspect(|inner| *item = inner));
                 inner.last().unwrap_or(item).span.clone()
             }
-            (Form::Table(entries), [key, rest @ ..]) if entries.contains_key(*key) => {
-                entries[*key].1.locate(rest)
-            }
+            (Form::Table(entries), [key, rest @ ..]) if entries.contains_key(*key) => entries[*key].1.locate(rest),
             _ => self.span.clone(),
         }
     }
@@ -128,20 +124,15 @@ impl Expression {
             Form::Field(whole, field) => return Ok(self.field(&whole.evaluate(context)?, field)?),
             Form::Named(values, names) => return Ok(look_up(values, &names.evaluate(context)?)?),
             Form::Formula(formula, arguments) => {
-                let numbers =
-                    each(arguments)?.into_iter().zip(formula.names()).map(|(item, name)| {
-                        item.as_number().ok_or_else(|| {
-                            self.span
-                                .error(format!("`{name}` is {}, not a number", item.describe()))
-                        })
-                    });
+                let numbers = each(arguments)?.into_iter().zip(formula.names()).map(|(item, name)| {
+                    item.as_number()
+                        .ok_or_else(|| self.span.error(format!("`{name}` is {}, not a number", item.describe())))
+                });
                 let numbers = numbers.collect::<Result<Vec<_>, _>>()?;
                 return Ok(Item::from_number(formula.evaluate(&numbers), &self.span)?);
             }
             Form::Text(pieces) => {
-                let show = |item: &Item| {
-                    item.as_number().map_or_else(|| item.label(), |x| grid::round(x).to_string())
-                };
+                let show = |item: &Item| item.as_number().map_or_else(|| item.label(), |x| grid::round(x).to_string());
                 Value::Text(each(pieces)?.iter().map(show).collect())
             }
             Form::List(items) => Value::List(each(items)?),
@@ -180,9 +171,7 @@ fn look_up(values: &[Item], names: &Item) -> Result<Item, Problem> {
         }
         _ => {
             let found = values.iter().find(|value| value.label() == names.label()).cloned();
-            found.ok_or_else(|| {
-                names.span.unknown("name", &names.label(), values.iter().map(Item::label))
-            })
+            found.ok_or_else(|| names.span.unknown("name", &names.label(), values.iter().map(Item::label)))
         }
     }
 }

@@ -7,14 +7,9 @@ use crate::schema::{Fields, Role};
 /// Gives the tables in `entries`' inheriting lists the keys that they don't state. Ports that
 /// were passed down leave `entries`, so that they are read only there.
 /// `allow` is told how many values are about to be copied.
-pub fn pass_down(
-    entries: &mut Entries,
-    fields: &Fields,
-    mut allow: impl FnMut(usize) -> Result<()>,
-) -> Result<()> {
+pub fn pass_down(entries: &mut Entries, fields: &Fields, mut allow: impl FnMut(usize) -> Result<()>) -> Result<()> {
     let heirs = fields.named.iter().filter(|(_, schema)| schema.inherits);
-    let mut heirs: Vec<_> =
-        heirs.filter_map(|(key, schema)| Some((key, schema.element_fields()?))).collect();
+    let mut heirs: Vec<_> = heirs.filter_map(|(key, schema)| Some((key, schema.element_fields()?))).collect();
     // Panels take the plot's layers before those have inherited anything.
     heirs.sort_by_key(|(_, inner)| !inner.named.values().any(|schema| schema.inherits));
 
@@ -41,9 +36,7 @@ pub fn pass_down(
 fn inherit(child: &mut Entries, legacy: &Entries, at: Option<&str>) {
     for (name, item) in legacy {
         let own = child.entry(name.clone()).or_insert_with(|| item.clone());
-        if let (true, Value::Table(own), Value::Table(outer)) =
-            (at == Some(name), &mut own.value, &item.value)
-        {
+        if let (true, Value::Table(own), Value::Table(outer)) = (at == Some(name), &mut own.value, &item.value) {
             inherit(own, outer, None);
         }
     }

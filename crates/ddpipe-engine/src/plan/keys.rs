@@ -36,19 +36,7 @@ pub struct Reading<'n> {
 impl<'n> Reading<'n> {
     pub fn new(scope: ScopeId, gathers_all: bool, node: &'n Item) -> Self {
         let (over, at, rebound, searched, gatherable, applied) = Default::default();
-        Self {
-            scope,
-            upstream: scope,
-            gathers_all,
-            node,
-            over,
-            at,
-            rebound,
-            searched,
-            gatherable,
-            applied,
-            ports: 0,
-        }
+        Self { scope, upstream: scope, gathers_all, node, over, at, rebound, searched, gatherable, applied, ports: 0 }
     }
 }
 
@@ -66,17 +54,14 @@ impl<'a> Binder<'a> {
         }
         if is_reference(item) {
             let choice = self.expression(item, reading.scope, needs)?;
-            return self
-                .deeper(&item.span, |binder| binder.switch(key, &choice, schema, reading, needs));
+            return self.deeper(&item.span, |binder| binder.switch(key, &choice, schema, reading, needs));
         }
         let form = schema.choose(key, item)?[0];
         match &form.shape {
             Shape::Port(kind) => Ok(Keys::Port(self.port(key, item, *kind, reading, needs)?)),
             Shape::List { .. } if form.holds_ports() => {
-                let items =
-                    item.items().iter().zip(form.elements(key, item, item.items().len())?);
-                let items =
-                    items.map(|(item, schema)| self.keys(key, item, schema, reading, needs));
+                let items = item.items().iter().zip(form.elements(key, item, item.items().len())?);
+                let items = items.map(|(item, schema)| self.keys(key, item, schema, reading, needs));
                 Ok(Keys::List(item.span.clone(), items.collect::<Result<_>>()?))
             }
             Shape::Table(_) if form.holds_ports() => self.table(key, item, form, reading, needs),
@@ -109,9 +94,9 @@ impl<'a> Binder<'a> {
             });
             return Ok(Keys::Switch(choice.span.clone(), axis, cases.collect::<Result<_>>()?));
         }
-        Err(choice.span.error(format!(
-            "`{key}` names nodes, so it can come from a constant or an axis, but can't be computed"
-        )))
+        Err(choice
+            .span
+            .error(format!("`{key}` names nodes, so it can come from a constant or an axis, but can't be computed")))
     }
 
     pub fn table(
@@ -129,9 +114,7 @@ impl<'a> Binder<'a> {
         let role = |role| fields.with_role(role).filter(|key| item.get(key).is_some());
         let (at, over, search) = (role(Role::At), role(Role::Over), role(Role::Search));
         for (key, entry) in &mut entries {
-            if [at, search].contains(&Some(key.as_str()))
-                || fields.get(key).is_some_and(|schema| schema.inherits)
-            {
+            if [at, search].contains(&Some(key.as_str())) || fields.get(key).is_some_and(|schema| schema.inherits) {
                 self.spell_out(entry, outer.scope, needs)?;
             }
         }
@@ -145,9 +128,8 @@ impl<'a> Binder<'a> {
         }
         if let Some(key) = over {
             let names = self.expression(&entries[key], outer.scope, needs)?;
-            let constant = names.constant().ok_or_else(|| {
-                names.span.error(format!("`{key}` takes an axis's name, with no $"))
-            })?;
+            let constant =
+                names.constant().ok_or_else(|| names.span.error(format!("`{key}` takes an axis's name, with no $")))?;
             own.over = constant.items().to_vec();
         }
         if let Some(key) = search {
@@ -171,10 +153,7 @@ impl<'a> Binder<'a> {
         }
         if is_reference(item) {
             let value = self.expression(item, scope, needs)?;
-            *item = value
-                .constant()
-                .ok_or_else(|| item.span.error("this can't vary with the sweep"))?
-                .clone();
+            *item = value.constant().ok_or_else(|| item.span.error("this can't vary with the sweep"))?.clone();
         }
         Ok(())
     }

@@ -145,9 +145,7 @@ impl Plan<'_> {
     /// The axes of `[sweep]`, with their values.
     pub fn sweep(&self) -> impl Iterator<Item = (&str, &[Item])> {
         self.variables.iter().enumerate().filter_map(|(id, variable)| match &variable.meaning {
-            Meaning::Axis(values) if variable.original == id => {
-                Some((variable.name.as_str(), &values[..]))
-            }
+            Meaning::Axis(values) if variable.original == id => Some((variable.name.as_str(), &values[..])),
             _ => None,
         })
     }
@@ -158,19 +156,14 @@ impl Keys<'_> {
     pub fn locate(&self, path: &[&str]) -> Span {
         let inner = match (self, path) {
             (Self::Table(_, entries), [key, ..]) => entries.get(*key),
-            (Self::List(_, items), [index, ..]) => {
-                index.parse().ok().and_then(|index: usize| items.get(index))
-            }
+            (Self::List(_, items), [index, ..]) => index.parse().ok().and_then(|index: usize| items.get(index)),
             _ => None,
         };
         match (self, inner) {
             (_, Some(inner)) => inner.locate(&path[1..]),
             (Self::Value { value, .. }, _) => value.locate(path),
             (
-                Self::Port(Port { span, .. })
-                | Self::List(span, _)
-                | Self::Table(span, _)
-                | Self::Switch(span, ..),
+                Self::Port(Port { span, .. }) | Self::List(span, _) | Self::Table(span, _) | Self::Switch(span, ..),
                 _,
             ) => span.clone(),
         }

@@ -16,12 +16,7 @@ use crate::problem::{Result, Span};
 impl Binder<'_> {
     /// Makes the scope in which `reading`'s ports are read. Returns what the node sees of `at`:
     /// the entries that don't vary from point to point.
-    pub fn read_at(
-        &mut self,
-        at: &Item,
-        reading: &mut Reading,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
+    pub fn read_at(&mut self, at: &Item, reading: &mut Reading, needs: &mut Needs) -> Result<Expression> {
         let mut scope = self.scopes[reading.scope].clone();
         self.spend(scope.len(), &at.span)?;
         let mut passed = IndexMap::new();
@@ -52,18 +47,12 @@ impl Binder<'_> {
             if !reading.gatherable.contains(name.text()?) {
                 let known: BTreeSet<_> = reading.gatherable.iter().collect();
                 let problem = name.span.unknown("axis", name.text()?, known);
-                return Err(problem.during(|| {
-                    "`over` gathers the axes that reach the table beside it".to_owned()
-                }));
+                return Err(problem.during(|| "`over` gathers the axes that reach the table beside it".to_owned()));
             }
         }
-        let idle = |name: &&String| {
-            !reading.applied.contains(*name) && !self.originals.contains_key(name.as_str())
-        };
+        let idle = |name: &&String| !reading.applied.contains(*name) && !self.originals.contains_key(name.as_str());
         match reading.at.iter().find(|(name, _)| idle(name)) {
-            Some((name, item)) => {
-                Err(item.key.unknown("axis or variable", name, self.originals.keys()))
-            }
+            Some((name, item)) => Err(item.key.unknown("axis or variable", name, self.originals.keys())),
             None => Ok(()),
         }
     }
@@ -82,8 +71,7 @@ impl Binder<'_> {
         self.instances[instance].extras.extend(extra);
         reading.ports += 1;
         let (gathered, searched, labels, filters) = Default::default();
-        let mut port =
-            Port { span: item.span.clone(), instance, extra, gathered, searched, labels, filters };
+        let mut port = Port { span: item.span.clone(), instance, extra, gathered, searched, labels, filters };
         if wanted == Kind::Table {
             self.gather(&mut port, reading, &mut own)?;
             self.split_searched(&mut port, reading)?;
@@ -93,34 +81,23 @@ impl Binder<'_> {
     }
 
     /// Splits `train.predictions`, and checks that it gives what the port takes.
-    fn output_named<'i>(
-        &self,
-        key: &str,
-        item: &'i Item,
-        wanted: Kind,
-    ) -> Result<(&'i str, Option<Extra>)> {
+    fn output_named<'i>(&self, key: &str, item: &'i Item, wanted: Kind) -> Result<(&'i str, Option<Extra>)> {
         let (text, span) = (item.text()?, &item.span);
-        let (name, output) =
-            text.split_once('.').map_or((text, None), |(name, output)| (name, Some(output)));
+        let (name, output) = text.split_once('.').map_or((text, None), |(name, output)| (name, Some(output)));
         let Some(kind) = self.nodes.get(name).and_then(|node| self.kind(node)) else {
             return Ok((name, None));
         };
         let extras = if kind.library.is_none() { &Extra::ALL[..] } else { &[] };
         let extra = output.map(|output| {
             let found = extras.iter().copied().find(|extra| extra.name() == output);
-            found.ok_or_else(|| {
-                span.unknown("output", output, extras.iter().map(|extra| extra.name()))
-            })
+            found.ok_or_else(|| span.unknown("output", output, extras.iter().map(|extra| extra.name())))
         });
         let extra = extra.transpose()?;
         let given = if extra.is_some() { Kind::Snapshots } else { kind.output };
         if given == wanted {
             return Ok((name, extra));
         }
-        let others = self
-            .nodes
-            .iter()
-            .filter(|(_, node)| self.kind(node).is_some_and(|kind| kind.output == wanted));
+        let others = self.nodes.iter().filter(|(_, node)| self.kind(node).is_some_and(|kind| kind.output == wanted));
         let mut fitting: Vec<String> = others.map(|(name, _)| name.to_string()).collect();
         if wanted == Kind::Snapshots {
             fitting.extend(extras.iter().map(|extra| format!("{name}.{}", extra.name())));
@@ -130,39 +107,27 @@ impl Binder<'_> {
         } else {
             format!("did you mean `{}`?", fitting.join("` or `"))
         };
-        Err(span.error(format!(
-            "`{key}` takes a {wanted} node, but `{text}` is a {given} node; {hint}"
-        )))
+        Err(span.error(format!("`{key}` takes a {wanted} node, but `{text}` is a {given} node; {hint}")))
     }
 
     /// Decides which axes a table port stacks, which columns it gains and which rows it keeps.
     fn gather(&mut self, port: &mut Port, reading: &mut Reading, needs: &mut Needs) -> Result<()> {
         let reaching = needs.variables.clone();
         let rebinds = |binder: &Self, name: &str| {
-            reading
-                .rebound
-                .iter()
-                .any(|id| reaching.contains(id) && binder.variables[*id].name == name)
+            reading.rebound.iter().any(|id| reaching.contains(id) && binder.variables[*id].name == name)
         };
         for (name, item) in &reading.at {
             if !rebinds(self, name) {
                 let optional = self.originals.contains_key(name.as_str());
                 let values = self.expression(item, reading.scope, needs)?;
-                port.filters.push(Filter {
-                    column: name.clone(),
-                    key: item.key.clone(),
-                    values,
-                    optional,
-                });
+                port.filters.push(Filter { column: name.clone(), key: item.key.clone(), values, optional });
             }
             reading.applied.insert(name.clone());
         }
 
-        let is_pinned = |id: &VariableId| {
-            reaching.contains(id) && matches!(self.variables[*id].meaning, Meaning::Pinned(..))
-        };
-        let pinned: Vec<_> =
-            self.scopes[reading.upstream].iter().copied().filter(is_pinned).collect();
+        let is_pinned =
+            |id: &VariableId| reaching.contains(id) && matches!(self.variables[*id].meaning, Meaning::Pinned(..));
+        let pinned: Vec<_> = self.scopes[reading.upstream].iter().copied().filter(is_pinned).collect();
         let mut shown = BTreeSet::new();
         for &id in needs.axes.iter().chain(&pinned) {
             let name = &self.variables[id].name;
@@ -197,32 +162,18 @@ impl Binder<'_> {
     }
 
     /// Columns such as `curve.scale`, for the fields of linked values that the reader mentions.
-    fn wanted_fields(
-        &self,
-        id: VariableId,
-        value: &Expression,
-        reader: &Item,
-        span: &Span,
-    ) -> Result<Vec<Label>> {
+    fn wanted_fields(&self, id: VariableId, value: &Expression, reader: &Item, span: &Span) -> Result<Vec<Label>> {
         let original = &self.variables[self.variables[id].original];
         let Meaning::Axis(values) = &original.meaning else { return Ok(Vec::new()) };
         let mut labels = Vec::new();
-        for field in values
-            .first()
-            .and_then(|value| value.entries().ok())
-            .into_iter()
-            .flat_map(IndexMap::keys)
-        {
+        for field in values.first().and_then(|value| value.entries().ok()).into_iter().flat_map(IndexMap::keys) {
             let name = format!("{}.{field}", original.name);
             let mentions = |item: &Item| {
                 item.get(&name).is_some()
-                    || item
-                        .as_text()
-                        .is_some_and(|text| text.contains(&name) && !text.contains('$'))
+                    || item.as_text().is_some_and(|text| text.contains(&name) && !text.contains('$'))
             };
             if reader.any(&mentions) {
-                let value =
-                    Expression::new(Form::Field(Box::new(value.clone()), field.clone()), span)?;
+                let value = Expression::new(Form::Field(Box::new(value.clone()), field.clone()), span)?;
                 labels.push(Label { name, value, key: false });
             }
         }

@@ -13,8 +13,7 @@ impl Binder<'_> {
         self.spend(scope.len(), &search.span)?;
         for (name, item) in search.entries()? {
             let original = self.originals.get_index_of(name.as_str());
-            let original = original
-                .ok_or_else(|| item.key.unknown("axis or variable", name, self.originals.keys()))?;
+            let original = original.ok_or_else(|| item.key.unknown("axis or variable", name, self.originals.keys()))?;
             if let Some(fixed) = reading.at.get(name) {
                 return Err(fixed.key.error(format!("`{name}` is searched, so `at` can't set it")));
             }
@@ -32,19 +31,16 @@ impl Binder<'_> {
     pub fn split_searched(&self, port: &mut Port, reading: &Reading) -> Result<()> {
         for (axis, span) in &reading.searched {
             let Some(place) = port.gathered.iter().position(|gathered| gathered == axis) else {
-                let (name, table) =
-                    (&self.variables[*axis].name, self.instances[port.instance].name);
-                return Err(span.error(format!(
-                    "`{table}` doesn't vary with `{name}`, so there is nothing to search"
-                )));
+                let (name, table) = (&self.variables[*axis].name, self.instances[port.instance].name);
+                return Err(span.error(format!("`{table}` doesn't vary with `{name}`, so there is nothing to search")));
             };
             port.searched.push(port.gathered.remove(place));
         }
         let mut gathered = port.gathered.iter().map(|&axis| &self.variables[axis]);
         match gathered.find(|axis| matches!(axis.meaning, Meaning::Searched(_))) {
-            Some(Variable { name, .. }) => Err(port.span.error(format!(
-                "a later node searches `{name}`, so this one can gather it only with a grid in `at`"
-            ))),
+            Some(Variable { name, .. }) => Err(port
+                .span
+                .error(format!("a later node searches `{name}`, so this one can gather it only with a grid in `at`"))),
             None => Ok(()),
         }
     }

@@ -30,11 +30,7 @@ impl Binder<'_> {
     /// The first `axes` of the originals are axes.
     pub fn declare_variables(&mut self, axes: usize) -> Result<()> {
         for (original, (name, &item)) in self.originals.iter().enumerate() {
-            let meaning = if original < axes {
-                Meaning::Axis(Arc::new([]))
-            } else {
-                Meaning::Default(item.clone())
-            };
+            let meaning = if original < axes { Meaning::Axis(Arc::new([])) } else { Meaning::Default(item.clone()) };
             self.variables.push(Variable { name: name.to_string(), meaning, original });
         }
         self.scopes.push((0..self.variables.len()).collect());
@@ -42,9 +38,7 @@ impl Binder<'_> {
             let item = self.originals[axis];
             let values = self.expression(item, FILE_SCOPE, &mut Needs::default())?;
             let values = values.constant().ok_or_else(|| {
-                item.span.error(
-                    "an axis can read constants, but not other axes or results; try [vars] or `at`",
-                )
+                item.span.error("an axis can read constants, but not other axes or results; try [vars] or `at`")
             })?;
             self.variables[axis].meaning = self.axis(values)?;
         }
@@ -58,12 +52,7 @@ impl Binder<'_> {
     }
 
     /// What `at = { name = item }`, written in `scope`, makes of the variable `original`.
-    pub fn rebind(
-        &mut self,
-        original: VariableId,
-        item: &Item,
-        scope: ScopeId,
-    ) -> Result<VariableId> {
+    pub fn rebind(&mut self, original: VariableId, item: &Item, scope: ScopeId) -> Result<VariableId> {
         let mut needs = Needs::default();
         let value = self.rebound_value(original, item, scope, &mut needs)?;
         let meaning = match (value.is_several(), value.constant(), needs.axes.first()) {
@@ -72,16 +61,12 @@ impl Binder<'_> {
             (true, None, None) => Meaning::LateAxis(value),
             (true, None, Some(&axis)) => {
                 let axis = &self.variables[axis].name;
-                return Err(item.span.error(format!(
-                    "a grid can't vary with the axis `{axis}`; gather that first with `over`"
-                )));
+                return Err(item
+                    .span
+                    .error(format!("a grid can't vary with the axis `{axis}`; gather that first with `over`")));
             }
         };
-        self.variables.push(Variable {
-            name: self.variables[original].name.clone(),
-            meaning,
-            original,
-        });
+        self.variables.push(Variable { name: self.variables[original].name.clone(), meaning, original });
         Ok(self.variables.len() - 1)
     }
 
@@ -102,24 +87,19 @@ impl Binder<'_> {
         }
     }
 
-    pub fn expression(
-        &mut self,
-        item: &Item,
-        scope: ScopeId,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
+    pub fn expression(&mut self, item: &Item, scope: ScopeId, needs: &mut Needs) -> Result<Expression> {
         self.spend(4 + item.as_text().map_or(0, |text| text.len() / 8), &item.span)?;
         let form = match &item.value {
             Value::Text(text) if is_reference(item) => {
                 return self.text(text, &item.span, scope, needs);
             }
-            Value::List(items) => Form::List(
-                items.iter().map(|item| self.nested(item, scope, needs)).collect::<Result<_>>()?,
-            ),
+            Value::List(items) => {
+                Form::List(items.iter().map(|item| self.nested(item, scope, needs)).collect::<Result<_>>()?)
+            }
             Value::Table(entries) => {
-                let entries = entries.iter().map(|(name, item)| {
-                    Ok((name.clone(), (item.key.clone(), self.nested(item, scope, needs)?)))
-                });
+                let entries = entries
+                    .iter()
+                    .map(|(name, item)| Ok((name.clone(), (item.key.clone(), self.nested(item, scope, needs)?))));
                 Form::Table(entries.collect::<Result<_>>()?)
             }
             _ => Form::Constant(item.clone()),
@@ -132,24 +112,15 @@ impl Binder<'_> {
         self.deeper(&item.span, |binder| binder.expression(item, scope, needs))
     }
 
-    fn text(
-        &mut self,
-        text: &str,
-        span: &Span,
-        scope: ScopeId,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
+    fn text(&mut self, text: &str, span: &Span, scope: ScopeId, needs: &mut Needs) -> Result<Expression> {
         if let Some(name) = whole_reference(text) {
             return self.reference(name, span, scope, needs);
         }
-        let literal = |text: &str| {
-            Expression::new(Form::Constant(Item::new(Value::Text(text.to_owned()), span)), span)
-        };
+        let literal = |text: &str| Expression::new(Form::Constant(Item::new(Value::Text(text.to_owned()), span)), span);
         let mut pieces = Vec::new();
         let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
-            let (inside, after) =
-                after.split_once('}').ok_or_else(|| span.error("a `${` is never closed by `}`"))?;
+            let (inside, after) = after.split_once('}').ok_or_else(|| span.error("a `${` is never closed by `}`"))?;
             let piece = self.formula(inside.trim(), span, scope, needs)?;
             if pieces.is_empty() && before.is_empty() && after.is_empty() {
                 return Ok(piece);
@@ -161,13 +132,7 @@ impl Binder<'_> {
         Expression::new(Form::Text(pieces), span)
     }
 
-    fn formula(
-        &mut self,
-        text: &str,
-        span: &Span,
-        scope: ScopeId,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
+    fn formula(&mut self, text: &str, span: &Span, scope: ScopeId, needs: &mut Needs) -> Result<Expression> {
         if is_name(text) {
             return self.reference(text, span, scope, needs);
         }
@@ -179,15 +144,8 @@ impl Binder<'_> {
     }
 
     /// `name`, `name.field` or `node.column`.
-    fn reference(
-        &mut self,
-        path: &str,
-        span: &Span,
-        scope: ScopeId,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
-        let (name, rest) =
-            path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+    fn reference(&mut self, path: &str, span: &Span, scope: ScopeId, needs: &mut Needs) -> Result<Expression> {
+        let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
         if let Some(original) = self.originals.get_index_of(name) {
             let mut value = self.variable(self.scopes[scope][original], scope, span, needs)?;
             if let Some(fields) = rest {
@@ -204,20 +162,18 @@ impl Binder<'_> {
                     let table = self.read(name, scope, span, needs)?;
                     Expression::new(Form::Result(table, column.to_owned()), span)
                 }
-                Some(kind) => Err(span.error(format!("only a table's columns can be read, and `{name}` is a {kind} node"))),
+                Some(kind) => {
+                    Err(span.error(format!("only a table's columns can be read, and `{name}` is a {kind} node")))
+                }
             },
             (None, None) => Err(span.unknown("axis or variable", name, self.originals.keys())),
-            (None, Some(_)) => Err(span.unknown("axis, variable or node", name, self.originals.keys().chain(self.nodes.keys()))),
+            (None, Some(_)) => {
+                Err(span.unknown("axis, variable or node", name, self.originals.keys().chain(self.nodes.keys())))
+            }
         }
     }
 
-    pub fn variable(
-        &mut self,
-        id: VariableId,
-        scope: ScopeId,
-        span: &Span,
-        needs: &mut Needs,
-    ) -> Result<Expression> {
+    pub fn variable(&mut self, id: VariableId, scope: ScopeId, span: &Span, needs: &mut Needs) -> Result<Expression> {
         let Variable { ref name, ref meaning, original } = self.variables[id];
         let name = format!("${name}");
         let meaning = meaning.clone();
@@ -228,14 +184,11 @@ impl Binder<'_> {
                 needs.axes.insert(id);
                 Expression::new(Form::Axis(id), span)
             }
-            Meaning::Default(item) => {
-                self.enter(name, span, |binder| binder.expression(&item, scope, needs))
-            }
+            Meaning::Default(item) => self.enter(name, span, |binder| binder.expression(&item, scope, needs)),
             // What it reads is already bound and downstream, so it can't start a cycle.
             Meaning::Pinned(item, outer) => {
                 let trail = std::mem::take(&mut self.trail);
-                let value =
-                    self.deeper(span, |binder| binder.rebound_value(original, &item, outer, needs));
+                let value = self.deeper(span, |binder| binder.rebound_value(original, &item, outer, needs));
                 self.trail = trail;
                 value
             }

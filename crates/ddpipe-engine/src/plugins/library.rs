@@ -75,15 +75,7 @@ const NOTHING: Bytes = Bytes { start: std::ptr::null(), len: 0 };
 fn exchange(host: Option<&dyn Host>, call: impl FnOnce(&Callbacks)) -> Reply {
     let exchange = Exchange { host, reply: OnceLock::new(), lent: Mutex::default() };
     let context = (&raw const exchange).cast();
-    call(&Callbacks {
-        size: size_of::<Callbacks>() as u32,
-        context,
-        reply,
-        read,
-        store,
-        apply,
-        progress,
-    });
+    call(&Callbacks { size: size_of::<Callbacks>() as u32, context, reply, read, store, apply, progress });
     exchange.reply.into_inner().unwrap_or_else(|| Err(Error::failure("the plugin gave no reply")))
 }
 
@@ -126,8 +118,7 @@ unsafe extern "C" fn apply(context: *const c_void, json: Bytes) -> Bytes {
     let (exchange, json) = unsafe { Exchange::of(context, json) };
     exchange.lend(|host| {
         let application = serde_json::from_slice(json).map_err(Error::from);
-        let reply = application
-            .and_then(|Application { function, argument }| host.apply(&function, argument));
+        let reply = application.and_then(|Application { function, argument }| host.apply(&function, argument));
         Some(Arc::new(serde_json::to_vec(&reply).ok()?))
     })
 }

@@ -64,9 +64,9 @@ impl Registry {
             let linked = Library::enter(*entry)?;
             let description = linked.describe()?;
             let path = folder.join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"));
-            let shared = Library::open(&path, &format!("{name}_entry")).ok().filter(|library| {
-                library.describe().is_ok_and(|shared| shared.source_hash == description.source_hash)
-            });
+            let shared = Library::open(&path, &format!("{name}_entry"))
+                .ok()
+                .filter(|library| library.describe().is_ok_and(|shared| shared.source_hash == description.source_hash));
             let origin = match shared {
                 Some(_) => path.display().to_string(),
                 None if path.exists() => {
@@ -88,17 +88,14 @@ impl Registry {
         if path.is_dir() {
             let entries = fs::read_dir(path).map_err(unreadable)?;
             files = entries.flatten().map(|entry| entry.path()).collect();
-            files.retain(|file| {
-                file.extension().is_some_and(|extension| extension == DLL_EXTENSION)
-            });
+            files.retain(|file| file.extension().is_some_and(|extension| extension == DLL_EXTENSION));
             files.sort();
         }
         for file in files {
             let file = file.canonicalize().map_err(unreadable)?;
             if self.seen.insert(file.clone()) {
-                self.load_file(&file).map_err(|why| {
-                    Error::input(format!("can't use the plugin {}: {why}", file.display()))
-                })?;
+                self.load_file(&file)
+                    .map_err(|why| Error::input(format!("can't use the plugin {}: {why}", file.display())))?;
             }
         }
         Ok(())
@@ -113,44 +110,21 @@ impl Registry {
         self.add_library(library, library.describe()?, &file.display().to_string(), &build)
     }
 
-    fn add_library(
-        &mut self,
-        library: Library,
-        description: Description,
-        origin: &str,
-        build: &str,
-    ) -> Result<()> {
-        description
-            .nodes
-            .into_iter()
-            .try_for_each(|kind| self.add_type(kind, Some(library), origin, build))
+    fn add_library(&mut self, library: Library, description: Description, origin: &str, build: &str) -> Result<()> {
+        description.nodes.into_iter().try_for_each(|kind| self.add_type(kind, Some(library), origin, build))
     }
 
-    fn add_type(
-        &mut self,
-        kind: NodeKind,
-        library: Option<Library>,
-        origin: &str,
-        build: &str,
-    ) -> Result<()> {
+    fn add_type(&mut self, kind: NodeKind, library: Option<Library>, origin: &str, build: &str) -> Result<()> {
         let NodeKind { name, output, gathers_all, schema } = kind;
         if let Some(other) = self.types.get(&name) {
-            return Err(Error::input(format!(
-                "its node `{name}` is a duplicate of one from {}",
-                other.origin
-            )));
+            return Err(Error::input(format!("its node `{name}` is a duplicate of one from {}", other.origin)));
         }
         let schema = Schema::new(&schema);
         if schema.forms().iter().any(|form| form.fields().is_none()) {
-            return Err(Error::input(format!(
-                "the schema of its node `{name}` isn't of type \"object\""
-            )));
+            return Err(Error::input(format!("the schema of its node `{name}` isn't of type \"object\"")));
         }
         let (origin, build) = (origin.to_owned(), build.to_owned());
-        self.types.insert(
-            name.clone(),
-            NodeType { name, output, origin, gathers_all, schema, build, library },
-        );
+        self.types.insert(name.clone(), NodeType { name, output, origin, gathers_all, schema, build, library });
         Ok(())
     }
 

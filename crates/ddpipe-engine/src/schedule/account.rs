@@ -22,9 +22,7 @@ impl<'a> Scheduler<'a> {
     /// Every task that was asked for.
     pub fn fates(&self) -> Vec<(Task, Fate)> {
         let fate = |state: &State| match state {
-            State::Called(name) => {
-                self.results.get(name).cloned().flatten().map_or(Fate::Left, Fate::Done)
-            }
+            State::Called(name) => self.results.get(name).cloned().flatten().map_or(Fate::Left, Fate::Done),
             _ => Fate::Blocked,
         };
         self.tasks.iter().map(|(task, state)| (task.clone(), fate(state))).collect()
@@ -34,21 +32,13 @@ impl<'a> Scheduler<'a> {
     pub fn labels(&mut self, task: &Task) -> Vec<(&'a str, Item)> {
         let (labels, point) = (&self.plan.instances[task.instance].labels, self.point(task));
         let mut cursor = Cursor::new(self, &point);
-        labels
-            .iter()
-            .filter_map(|label| {
-                Some((label.name.as_str(), label.value.evaluate(&mut cursor).ok()?))
-            })
-            .collect()
+        labels.iter().filter_map(|label| Some((label.name.as_str(), label.value.evaluate(&mut cursor).ok()?))).collect()
     }
 
     /// Such as "`train` at lambda = 0.1, seed = 2".
     pub fn describe(&mut self, task: &Task) -> String {
-        let labels: Vec<_> = self
-            .labels(task)
-            .iter()
-            .map(|(name, item)| format!("{name} = {}", item.label()))
-            .collect();
+        let labels: Vec<_> =
+            self.labels(task).iter().map(|(name, item)| format!("{name} = {}", item.label())).collect();
         let at = if labels.is_empty() { "" } else { " at " };
         format!("`{}`{at}{}", self.plan.instances[task.instance].name, labels.join(", "))
     }

@@ -26,15 +26,10 @@ impl Scheduler<'_> {
     pub(super) fn make_calls(&mut self) -> Result<()> {
         let mut batches: IndexMap<Hash, Vec<Named>> = IndexMap::new();
         for (name, call) in std::mem::take(&mut self.calls) {
-            batches
-                .entry(call.along.as_ref().map_or(name, |&(_, _, rest)| rest))
-                .or_default()
-                .push((name, call));
+            batches.entry(call.along.as_ref().map_or(name, |&(_, _, rest)| rest)).or_default().push((name, call));
         }
-        let nodes: IndexSet<_> = batches
-            .values()
-            .map(|batch| self.plan.instances[batch[0].1.task.instance].name)
-            .collect();
+        let nodes: IndexSet<_> =
+            batches.values().map(|batch| self.plan.instances[batch[0].1.task.instance].name).collect();
         let task = format!("computing {}", Vec::from_iter(nodes).join(", "));
         let (progress, done) = (Progress::new(task, 0, batches.len() as u64), AtomicU64::new(0));
         let batches: Vec<_> = batches.into_iter().collect();
@@ -62,8 +57,7 @@ impl Scheduler<'_> {
         let kind = instance.kind.output;
         let recall = |(name, _): &Named| Content::new(kind, self.recall(name)?).ok();
         let mut contents: Vec<_> = batch.iter().map(recall).collect();
-        let missing: Vec<_> =
-            batch.iter().zip(&mut contents).filter(|(_, content)| content.is_none()).collect();
+        let missing: Vec<_> = batch.iter().zip(&mut contents).filter(|(_, content)| content.is_none()).collect();
 
         let due = match self.work {
             _ if instance.feeds_training => true,
@@ -84,15 +78,11 @@ impl Scheduler<'_> {
             let keep = !first.partial && (kind != Kind::Data || started.elapsed() >= SLOW_DATA);
             for (((name, _), content), reply) in missing.into_iter().zip(replies) {
                 let stored = keep.then(|| reply.clone());
-                *content =
-                    Some(Content::new(kind, reply).map_err(|error| credit(instance.kind, error))?);
+                *content = Some(Content::new(kind, reply).map_err(|error| credit(instance.kind, error))?);
                 stored.map_or(Ok(()), |reply| self.remember(name, &reply))?;
             }
         }
-        Ok(contents
-            .into_iter()
-            .map(|content| Some(Arc::new(Output::new(content?, first.partial))))
-            .collect())
+        Ok(contents.into_iter().map(|content| Some(Arc::new(Output::new(content?, first.partial)))).collect())
     }
 
     fn call(&self, calls: Vec<&Call>) -> Result<Vec<Json>, Error> {
@@ -102,18 +92,11 @@ impl Scheduler<'_> {
             return Ok(vec![self.runtime.call(kind, keys, Json::Null)?]);
         };
         if !value.is_null() {
-            keys[key] = calls
-                .iter()
-                .flat_map(|call| &call.along)
-                .map(|(_, value, _)| value.clone())
-                .collect();
+            keys[key] = calls.iter().flat_map(|call| &call.along).map(|(_, value, _)| value.clone()).collect();
         }
         match self.runtime.call(kind, keys, Json::Null)? {
             Json::Array(replies) if replies.len() == calls.len() => Ok(replies),
-            _ => Err(credit(
-                kind,
-                Error::failure(format!("the plugin didn't give a result for each `{key}`")),
-            )),
+            _ => Err(credit(kind, Error::failure(format!("the plugin didn't give a result for each `{key}`")))),
         }
     }
 
@@ -121,10 +104,7 @@ impl Scheduler<'_> {
     pub(super) fn recall(&self, name: &Hash) -> Option<Json> {
         let sections = self.runtime.store.filter(|_| !self.force)?.read(Shelf::Results, name, 1)?;
         let result = serde_json::from_slice(&sections[0]).ok()?;
-        handles(&result)
-            .iter()
-            .all(|handle| self.runtime.arrays.is_stored(handle))
-            .then_some(result)
+        handles(&result).iter().all(|handle| self.runtime.arrays.is_stored(handle)).then_some(result)
     }
 
     pub(super) fn remember(&self, name: &Hash, result: &Json) -> Result<(), Error> {

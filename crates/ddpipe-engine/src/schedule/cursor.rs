@@ -46,31 +46,23 @@ impl<'s, 'a> Cursor<'s, 'a> {
         Ok(match keys {
             Keys::Value { key, value, schema } => {
                 let earlier = self.results_read;
-                let checked = value
-                    .evaluate(self)
-                    .and_then(|item| Ok(schema.check(key, &item, &mut self.files)?));
+                let checked = value.evaluate(self).and_then(|item| Ok(schema.check(key, &item, &mut self.files)?));
                 match checked {
                     // A rehearsal's results are made up, so their values prove nothing.
-                    Err(Halt::Problem(_))
-                        if self.results_read > earlier && self.scheduler.checking() =>
-                    {
+                    Err(Halt::Problem(_)) if self.results_read > earlier && self.scheduler.checking() => {
                         return Err(Halt::Absent);
                     }
                     checked => Argument::Json(checked?),
                 }
             }
             Keys::Port(port) => Argument::Input(self.input(port)?),
-            Keys::Switch(_, axis, cases) => {
-                self.argument(&cases[index_at(&self.point, *axis)], lenient)?
-            }
+            Keys::Switch(_, axis, cases) => self.argument(&cases[index_at(&self.point, *axis)], lenient)?,
             Keys::List(_, items) => {
                 let items = items.iter().map(|item| self.argument(item, lenient)).collect();
                 Argument::List(if lenient { self.available(items)? } else { all(items)? })
             }
             Keys::Table(_, entries) => {
-                let entries = entries
-                    .iter()
-                    .map(|(key, value)| Ok((key.clone(), self.argument(value, lenient)?)));
+                let entries = entries.iter().map(|(key, value)| Ok((key.clone(), self.argument(value, lenient)?)));
                 Argument::Table(all(entries)?.into_iter().collect())
             }
         })
@@ -79,10 +71,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
     /// Those values that there are, if this run makes do with part of a sweep.
     fn available<T>(&mut self, mut values: Vec<Result<T, Halt>>) -> Result<Vec<T>, Halt> {
         let present = |value: &Result<T, Halt>| !matches!(value, Err(Halt::Absent));
-        if self.scheduler.shows_partial()
-            && values.iter().any(present)
-            && !values.iter().all(present)
-        {
+        if self.scheduler.shows_partial() && values.iter().any(present) && !values.iter().all(present) {
             values.retain(present);
             self.partial = true;
         }
@@ -98,8 +87,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         if !self.scheduler.late_axes.contains_key(&axis) {
             let mut cursor = Cursor::new(self.scheduler, &[]);
             let values = grid.evaluate(&mut cursor).and_then(|list| Ok(grid::axis(&list)?));
-            let (partial, made_up) =
-                (cursor.partial, cursor.results_read > 0 && self.scheduler.checking());
+            let (partial, made_up) = (cursor.partial, cursor.results_read > 0 && self.scheduler.checking());
             let values = match values {
                 Err(Halt::Problem(_)) if made_up => Err(Halt::Absent),
                 values => values,
@@ -118,9 +106,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
             if points.len() * values.len() > limits::POINTS {
                 return Err(too_many_points(&values[0].span));
             }
-            let extend = |point: Point| {
-                (0..values.len()).map(move |index| [&point[..], &[(axis, index)]].concat())
-            };
+            let extend = |point: Point| (0..values.len()).map(move |index| [&point[..], &[(axis, index)]].concat());
             points = points.into_iter().flat_map(extend).collect();
         }
         Ok(points)
@@ -164,19 +150,14 @@ impl<'s, 'a> Cursor<'s, 'a> {
             if self.requested.len().saturating_mul(points.len()) > limits::POINTS {
                 return Err(too_many_points(&port.span));
             }
-            let at = |asked: &Point| {
-                Vec::from_iter(points.iter().map(|point| [&asked[..], point].concat()))
-            };
+            let at = |asked: &Point| Vec::from_iter(points.iter().map(|point| [&asked[..], point].concat()));
             points = self.requested.iter().flat_map(at).collect();
         }
         for point in points {
             self.point.extend(point);
             let output = self.output(port.instance);
             pieces.push(output.and_then(|output| {
-                let labels = port
-                    .labels
-                    .iter()
-                    .map(|label| Ok((label.name.as_str(), label.value.evaluate(self)?)));
+                let labels = port.labels.iter().map(|label| Ok((label.name.as_str(), label.value.evaluate(self)?)));
                 Ok((all(labels)?, output))
             }));
             self.point.truncate(depth);
@@ -184,8 +165,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
         let filters = all(port.filters.iter().map(|filter| filter.values.evaluate(self)));
         let (labels, outputs): (Vec<_>, Vec<_>) = self.available(pieces)?.into_iter().unzip();
         let tables = outputs.iter().filter_map(|output| output.table());
-        let parts: Vec<_> =
-            labels.into_iter().zip(tables).map(|(labels, table)| Part { labels, table }).collect();
+        let parts: Vec<_> = labels.into_iter().zip(tables).map(|(labels, table)| Part { labels, table }).collect();
 
         let mut table = stack(&parts);
         for column in &mut table.columns {
@@ -205,10 +185,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
                 let variables = self.scheduler.plan.variables.iter().map(|variable| &variable.name);
                 let known: indexmap::IndexSet<_> =
                     variables.chain(table.columns.iter().map(|column| &column.name)).collect();
-                return Err(filter
-                    .key
-                    .unknown("axis, variable or column", &filter.column, known)
-                    .into());
+                return Err(filter.key.unknown("axis, variable or column", &filter.column, known).into());
             }
         };
         match matching_rows(column, &grid::axis(values)?) {
@@ -227,10 +204,7 @@ fn too_many_points(span: &Span) -> Halt {
 impl Context for Cursor<'_, '_> {
     fn axis(&mut self, axis: VariableId) -> Result<Item, Halt> {
         if let Meaning::Searched(span) = &self.scheduler.plan.variables[axis].meaning {
-            return Ok(Item::from_number(
-                self.scheduler.searches.value(index_at(&self.point, axis)),
-                span,
-            )?);
+            return Ok(Item::from_number(self.scheduler.searches.value(index_at(&self.point, axis)), span)?);
         }
         Ok(self.values(axis)?[index_at(&self.point, axis)].clone())
     }
@@ -241,10 +215,8 @@ impl Context for Cursor<'_, '_> {
         let column = table.column(name).map_err(|error| span.blame(error))?;
         if table.rows() == 0 || table.rows() > 1 && !self.scheduler.checking() {
             let node = self.scheduler.plan.instances[instance].name;
-            let message = format!(
-                "`{node}` has {} rows, but a result is read from exactly one; reduce it first",
-                table.rows()
-            );
+            let message =
+                format!("`{node}` has {} rows, but a result is read from exactly one; reduce it first", table.rows());
             return Err(span.error(message).into());
         }
         self.results_read += 1;

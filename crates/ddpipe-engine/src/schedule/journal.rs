@@ -52,10 +52,7 @@ impl<'a> Checkpoints<'a> {
     }
 
     fn store(&self, key: &str) -> Option<&Store> {
-        self.fresh
-            .as_ref()
-            .is_none_or(|fresh| fresh.lock().unwrap().contains(key))
-            .then_some(self.store)
+        self.fresh.as_ref().is_none_or(|fresh| fresh.lock().unwrap().contains(key)).then_some(self.store)
     }
 
     pub fn step(&self, key: &str) -> u64 {
@@ -81,19 +78,14 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// `done` is how many steps each training has taken.
-    pub fn new(
-        checkpoints: &'a Checkpoints,
-        interrupt: &'a Interrupt,
-        trainings: &[Training],
-        done: &[u64],
-    ) -> Self {
+    pub fn new(checkpoints: &'a Checkpoints, interrupt: &'a Interrupt, trainings: &[Training], done: &[u64]) -> Self {
         // In thousands, so that no real sweep's total overflows.
-        let efforts: Vec<u64> =
-            trainings.iter().map(|training| training.effort().div_ceil(1000)).collect();
+        let efforts: Vec<u64> = trainings.iter().map(|training| training.effort().div_ceil(1000)).collect();
         let sum = |steps: &dyn Fn(usize) -> u64| {
-            efforts.iter().enumerate().fold(0u64, |sum, (index, effort)| {
-                sum.saturating_add(effort.saturating_mul(steps(index)))
-            })
+            efforts
+                .iter()
+                .enumerate()
+                .fold(0u64, |sum, (index, effort)| sum.saturating_add(effort.saturating_mul(steps(index))))
         };
         let (spent, total) = (sum(&|index| done[index]), sum(&|index| trainings[index].steps()));
         Self {

@@ -131,8 +131,7 @@ impl<'a> Scheduler<'a> {
             for &root in &self.plan.roots {
                 let axes = &self.plan.instances[root].axes;
                 let points = Cursor::new(self, &[]).points(axes);
-                let outputs = points
-                    .and_then(|points| all(points.iter().map(|point| self.demand(root, point))));
+                let outputs = points.and_then(|points| all(points.iter().map(|point| self.demand(root, point))));
                 if let Err(Halt::Problem(problem)) = outputs {
                     return Err(problem);
                 }
@@ -146,16 +145,9 @@ impl<'a> Scheduler<'a> {
     }
 
     /// An instance's output at a point, which has at least its axes.
-    fn demand(
-        &mut self,
-        instance: InstanceId,
-        point: &[(VariableId, usize)],
-    ) -> Result<Arc<Output>, Halt> {
+    fn demand(&mut self, instance: InstanceId, point: &[(VariableId, usize)]) -> Result<Arc<Output>, Halt> {
         let index = |&axis: &VariableId| index_at(point, axis);
-        let task = Task {
-            instance,
-            indices: self.plan.instances[instance].axes.iter().map(index).collect(),
-        };
+        let task = Task { instance, indices: self.plan.instances[instance].axes.iter().map(index).collect() };
         let state = match self.tasks.get(&task) {
             Some(&State::Waiting(round)) if round < self.round => None,
             state => state.copied(),
@@ -171,19 +163,12 @@ impl<'a> Scheduler<'a> {
         match self.follow_requests(&task, state)? {
             State::Waiting(_) => Err(Halt::Waiting),
             State::Absent => Err(Halt::Absent),
-            State::Called(name) => {
-                self.results.get(&name).ok_or(Halt::Waiting)?.clone().ok_or(Halt::Absent)
-            }
+            State::Called(name) => self.results.get(&name).ok_or(Halt::Waiting)?.clone().ok_or(Halt::Absent),
         }
     }
 
     fn point(&self, task: &Task) -> Point {
-        self.plan.instances[task.instance]
-            .axes
-            .iter()
-            .copied()
-            .zip(task.indices.iter().copied())
-            .collect()
+        self.plan.instances[task.instance].axes.iter().copied().zip(task.indices.iter().copied()).collect()
     }
 
     /// Works out a task's keys, and queues its call if they are ready.
@@ -202,27 +187,18 @@ impl<'a> Scheduler<'a> {
         let keys = cursor.argument(&instance.keys, instance.kind.gathers_all);
         let Cursor { files, partial, .. } = cursor;
         match keys {
-            Ok(keys) => self
-                .queue(task, keys, files, partial)
-                .map(State::Called)
-                .map_err(|error| self.blame(task, error)),
+            Ok(keys) => {
+                self.queue(task, keys, files, partial).map(State::Called).map_err(|error| self.blame(task, error))
+            }
             Err(Halt::Waiting) => Ok(State::Waiting(self.round)),
             Err(Halt::Absent) => Ok(State::Absent),
             Err(Halt::Problem(_)) if partial => Ok(State::Absent),
-            Err(Halt::Problem(problem)) => {
-                Err(problem.during(|| format!("in node {}", self.describe(task))))
-            }
+            Err(Halt::Problem(problem)) => Err(problem.during(|| format!("in node {}", self.describe(task)))),
         }
     }
 
     /// Returns the name of the result: a hash of the plugin's build, the keys and their files.
-    fn queue(
-        &mut self,
-        task: &Task,
-        mut keys: Argument,
-        files: Vec<PathBuf>,
-        partial: bool,
-    ) -> Result<Hash, Error> {
+    fn queue(&mut self, task: &Task, mut keys: Argument, files: Vec<PathBuf>, partial: bool) -> Result<Hash, Error> {
         let instance = &self.plan.instances[task.instance];
         let kind = instance.kind;
         let mut hasher = Hasher::new();
@@ -248,11 +224,7 @@ impl<'a> Scheduler<'a> {
         let name = hasher.finalize();
 
         if matches!(kind.output, Kind::Model | Kind::Regulariser | Kind::Stopper) {
-            let function = Function {
-                node: instance.name.to_owned(),
-                kind: kind.name.clone(),
-                keys: keys.to_json()?,
-            };
+            let function = Function { node: instance.name.to_owned(), kind: kind.name.clone(), keys: keys.to_json()? };
             let content = Content::Json(serde_json::to_value(function)?);
             let output = Output { content, digest: name, partial, extras: Default::default() };
             // Twin nodes share a digest, but each keeps its own name for errors.
@@ -262,8 +234,7 @@ impl<'a> Scheduler<'a> {
         }
         if !self.results.contains_key(&name) {
             let queue = if kind.library.is_some() { &mut self.calls } else { &mut self.trainings };
-            let call =
-                queue.entry(name).or_insert(Call { task: task.clone(), keys, along, partial });
+            let call = queue.entry(name).or_insert(Call { task: task.clone(), keys, along, partial });
             if instance.feeds_training {
                 call.task = task.clone();
             }

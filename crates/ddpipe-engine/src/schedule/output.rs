@@ -33,9 +33,8 @@ pub enum Content {
 impl Content {
     /// Checks that a plugin's reply is what it promised.
     pub fn new(kind: Kind, json: Json) -> Result<Self> {
-        let wrong = |why: &dyn std::fmt::Display| {
-            Error::failure(format!("the plugin's {kind} has the wrong shape: {why}"))
-        };
+        let wrong =
+            |why: &dyn std::fmt::Display| Error::failure(format!("the plugin's {kind} has the wrong shape: {why}"));
         if let (Kind::Table, Some(points)) = (kind, json.get("request")) {
             return Vec::deserialize(points).map(Self::Request).map_err(|error| wrong(&error));
         }
@@ -46,9 +45,7 @@ impl Content {
             _ => Snapshots::deserialize(&json).map(|_| Table::default()),
         };
         let table = table.map_err(|error| wrong(&error))?;
-        if let Some(column) =
-            table.columns.iter().find(|column| column.cells.rows() != table.rows())
-        {
+        if let Some(column) = table.columns.iter().find(|column| column.cells.rows() != table.rows()) {
             return Err(wrong(&format!(
                 "column `{}` has {} rows, not {}",
                 column.name,
@@ -67,18 +64,13 @@ impl Content {
             Self::Table(table) => {
                 feed(&mut hasher, &(&table.about, table.rows()));
                 for column in &table.columns {
-                    feed(
-                        &mut hasher,
-                        &(&column.name, column.key, matches!(column.cells, Cells::Text(_))),
-                    );
+                    feed(&mut hasher, &(&column.name, column.key, matches!(column.cells, Cells::Text(_))));
                     match &column.cells {
                         Cells::Text(text) => feed(&mut hasher, text),
                         // A NaN's sign and payload don't survive the store.
                         Cells::Numbers(numbers) => {
-                            let plain: Vec<f64> = numbers
-                                .iter()
-                                .map(|&x| if x.is_nan() { f64::NAN } else { x })
-                                .collect();
+                            let plain: Vec<f64> =
+                                numbers.iter().map(|&x| if x.is_nan() { f64::NAN } else { x }).collect();
                             hasher.update(bytemuck::cast_slice(&plain));
                         }
                     }
@@ -98,9 +90,7 @@ impl Output {
         let partial = partial || !outcome.finished;
         let mut output = Self::new(Content::Table(outcome.history), partial);
         for (extra, snapshots) in outcome.extras {
-            output
-                .extras
-                .insert(extra, Arc::new(Self::new(Content::Json(to_value(snapshots)?), partial)));
+            output.extras.insert(extra, Arc::new(Self::new(Content::Json(to_value(snapshots)?), partial)));
         }
         Ok(output)
     }
@@ -128,10 +118,9 @@ impl Argument {
                 Content::Json(json) => json.clone(),
             },
             Self::List(items) => items.iter().map(Self::to_json).collect::<Result<_>>()?,
-            Self::Table(entries) => entries
-                .iter()
-                .map(|(key, value)| Ok((key.clone(), value.to_json()?)))
-                .collect::<Result<_>>()?,
+            Self::Table(entries) => {
+                entries.iter().map(|(key, value)| Ok((key.clone(), value.to_json()?))).collect::<Result<_>>()?
+            }
         })
     }
 

@@ -38,28 +38,21 @@ impl Searches {
         self.tasks.get(task).into_iter().flat_map(|search| search.points.iter().cloned()).collect()
     }
 
-    fn add(
-        &mut self,
-        task: &Task,
-        axes: &[(VariableId, &str)],
-        request: &[Requested],
-    ) -> Result<(), Error> {
+    fn add(&mut self, task: &Task, axes: &[(VariableId, &str)], request: &[Requested]) -> Result<(), Error> {
         let search = self.tasks.entry(task.clone()).or_default();
         let known = search.points.len();
         for requested in request {
             let point = axes.iter().map(|&(axis, name)| {
-                let value = requested.get(name).ok_or_else(|| {
-                    Error::failure(format!("the plugin asked for a point with no `{name}`"))
-                })?;
+                let value = requested
+                    .get(name)
+                    .ok_or_else(|| Error::failure(format!("the plugin asked for a point with no `{name}`")))?;
                 Ok((axis, self.values.insert_full(value.to_bits()).0))
             });
             search.points.insert(point.collect::<Result<_, Error>>()?);
         }
         search.rounds += 1;
         if search.points.len() == known {
-            return Err(Error::failure(
-                "the plugin asked for more points, but for none that is new",
-            ));
+            return Err(Error::failure("the plugin asked for more points, but for none that is new"));
         }
         if search.rounds > limits::SEARCH_ROUNDS {
             let limit = limits::SEARCH_ROUNDS;
@@ -82,8 +75,7 @@ impl Scheduler<'_> {
             } else {
                 let plan = self.plan;
                 let searched = plan.instances[task.instance].searched.iter();
-                let axes: Vec<_> =
-                    searched.map(|&axis| (axis, plan.variables[axis].name.as_str())).collect();
+                let axes: Vec<_> = searched.map(|&axis| (axis, plan.variables[axis].name.as_str())).collect();
                 self.searches.add(task, &axes, request).map_err(|error| self.blame(task, error))?;
                 self.start(task)?
             };

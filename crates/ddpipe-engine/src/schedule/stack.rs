@@ -20,10 +20,7 @@ pub fn stack(parts: &[Part]) -> Table {
     let mut contradicted = HashSet::new();
     for Part { labels, table } in parts {
         let differs = |(name, item): &&(&str, Item)| {
-            table
-                .columns
-                .iter()
-                .any(|own| own.name == *name && own.cells != repeated(item, table.rows()))
+            table.columns.iter().any(|own| own.name == *name && own.cells != repeated(item, table.rows()))
         };
         contradicted.extend(labels.iter().filter(differs).map(|(name, _)| *name));
     }
@@ -31,20 +28,14 @@ pub fn stack(parts: &[Part]) -> Table {
     let mut rows = 0;
     for Part { labels, table } in parts {
         for (place, (name, item)) in labels.iter().enumerate() {
-            let name = if contradicted.contains(name) {
-                format!("sweep.{name}")
-            } else {
-                name.to_string()
-            };
+            let name = if contradicted.contains(name) { format!("sweep.{name}") } else { name.to_string() };
             if !columns.contains_key(&name) {
                 columns.shift_insert(place.min(columns.len()), name.clone(), empty(&name, true));
             }
             append(&mut columns[&name].cells, rows, &repeated(item, table.rows()));
         }
         for column in &table.columns {
-            let stacked = columns
-                .entry(column.name.clone())
-                .or_insert_with(|| empty(&column.name, column.key));
+            let stacked = columns.entry(column.name.clone()).or_insert_with(|| empty(&column.name, column.key));
             append(&mut stacked.cells, rows, &column.cells);
         }
         rows += table.rows();
@@ -100,19 +91,13 @@ pub fn matching_rows(column: &Column, values: &[Item]) -> Result<Vec<usize>> {
     let present: HashSet<&String> = cells.iter().collect();
     if let Some(absent) = values.iter().find(|value| !present.contains(&spelling(value))) {
         let mut seen = HashSet::new();
-        let known: Vec<_> = (0..cells.len())
-            .filter(|&row| seen.insert(&cells[row]))
-            .map(|row| column.cells.show(row))
-            .collect();
+        let known: Vec<_> =
+            (0..cells.len()).filter(|&row| seen.insert(&cells[row])).map(|row| column.cells.show(row)).collect();
         let known = match &known[..] {
             [first, second, _, _, _, _, _, .., last] => format!("{first}, {second}, …, {last}"),
             few => few.join(", "),
         };
-        return Err(Error::input(format!(
-            "no row has {} = {}; there are {known}",
-            column.name,
-            absent.label()
-        )));
+        return Err(Error::input(format!("no row has {} = {}; there are {known}", column.name, absent.label())));
     }
     let wanted: HashSet<String> = values.iter().map(spelling).collect();
     Ok((0..cells.len()).filter(|&row| wanted.contains(&cells[row])).collect())

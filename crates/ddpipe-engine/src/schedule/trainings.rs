@@ -42,9 +42,9 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text.split_once('/').and_then(|(index, count)| {
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
-        });
+        let parsed = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
         parsed
             .filter(|shard| (1..=shard.count).contains(&shard.index))
             .ok_or("expected I/N with I from 1 to N, such as 2/8")
@@ -60,18 +60,8 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(
-        devices: &'a dyn Devices,
-        store: &'a Store,
-        interrupt: &'a Interrupt,
-        force: bool,
-    ) -> Self {
-        Self {
-            devices,
-            backends: OnceCell::new(),
-            checkpoints: Checkpoints::new(store, force),
-            interrupt,
-        }
+    pub fn new(devices: &'a dyn Devices, store: &'a Store, interrupt: &'a Interrupt, force: bool) -> Self {
+        Self { devices, backends: OnceCell::new(), checkpoints: Checkpoints::new(store, force), interrupt }
     }
 
     pub fn backends(&self) -> Result<Vec<&dyn Backend>, Error> {
@@ -117,13 +107,7 @@ impl Scheduler<'_> {
         let calls: Vec<_> = std::mem::take(&mut self.trainings).into_iter().collect();
         let Some(trainer) = trainer else {
             let outlines = self.each(calls, |scheduler, name, call| {
-                Ok((
-                    name,
-                    Some(Arc::new(Output::of_training(
-                        scheduler.prepare(&call)?.outline(),
-                        false,
-                    )?)),
-                ))
+                Ok((name, Some(Arc::new(Output::of_training(scheduler.prepare(&call)?.outline(), false)?))))
             })?;
             self.results.extend(outlines);
             return Ok(());
@@ -134,9 +118,7 @@ impl Scheduler<'_> {
             let outcome = training.recall(family, scheduler.runtime, checkpoints)?;
             let mut job = Job { name, call, key: training.key(family), outcome };
             if !job.outcome.finished {
-                let stored = scheduler
-                    .recall(&job.result_name())
-                    .and_then(|json| serde_json::from_value(json).ok());
+                let stored = scheduler.recall(&job.result_name()).and_then(|json| serde_json::from_value(json).ok());
                 job.outcome = stored.unwrap_or(job.outcome);
             }
             Ok((job, training))
@@ -168,11 +150,7 @@ impl Scheduler<'_> {
             // Later rounds would look different to each shard until this one is complete.
             Work::Shard(_)
                 if !all_finished
-                    && self
-                        .plan
-                        .instances
-                        .iter()
-                        .any(|other| other.feeds_training && other.kind.library.is_none()) =>
+                    && self.plan.instances.iter().any(|other| other.feeds_training && other.kind.library.is_none()) =>
             {
                 self.work = Work::Survey;
             }
@@ -181,11 +159,7 @@ impl Scheduler<'_> {
         for (Job { name, call, key, outcome }, training) in jobs {
             let usable = outcome.finished || self.shows_partial() && outcome.history.rows() > 0;
             if !outcome.finished {
-                self.unfinished.push(Unfinished {
-                    done: checkpoints.step(&key).min(training.steps()),
-                    training,
-                    key,
-                });
+                self.unfinished.push(Unfinished { done: checkpoints.step(&key).min(training.steps()), training, key });
             }
             let output = usable.then(|| Output::of_training(outcome, call.partial)).transpose()?;
             self.results.insert(name, output.map(Arc::new));
@@ -208,17 +182,15 @@ impl Scheduler<'_> {
             work(self, name, call).map_err(|error| (task, error))
         };
         let attempts: Vec<_> = calls.into_par_iter().map(attempt).collect();
-        attempts
-            .into_iter()
-            .collect::<Result<_, _>>()
-            .map_err(|(task, error)| self.blame(&task, error))
+        attempts.into_iter().collect::<Result<_, _>>().map_err(|(task, error)| self.blame(&task, error))
     }
 
     /// An error of a whole round says nothing of which point caused it, and a failure has no line.
     fn blame_training(&mut self, task: &Task, error: Error) -> crate::Problem {
         match (error.cause, &error.node) {
-            (ddpipe_plugin::Cause::Failure, None) => crate::Problem::from(error)
-                .during(|| "trainings resume from their last checkpoints".to_owned()),
+            (ddpipe_plugin::Cause::Failure, None) => {
+                crate::Problem::from(error).during(|| "trainings resume from their last checkpoints".to_owned())
+            }
             _ => self.locate(task, &error).blame(error),
         }
     }
@@ -232,26 +204,18 @@ impl Scheduler<'_> {
         trainer: &Trainer,
     ) -> Result<(), Error> {
         backends.iter().try_for_each(|backend| check_fit(*backend, trainings))?;
-        let stored_steps = |(job, training): (&Job, &Training)| {
-            trainer.checkpoints.step(&job.key).min(training.steps())
-        };
+        let stored_steps =
+            |(job, training): (&Job, &Training)| trainer.checkpoints.step(&job.key).min(training.steps());
         let done: Vec<u64> = jobs.iter().zip(trainings).map(stored_steps).collect();
         let resumed = done.iter().filter(|&&done| done > 0).count();
         let devices: Vec<_> = backends.iter().map(|backend| backend.name()).collect();
-        let earlier = [(resumed, "resumed"), (stored, "more already stored")]
-            .into_iter()
-            .filter(|(number, _)| *number > 0);
+        let earlier =
+            [(resumed, "resumed"), (stored, "more already stored")].into_iter().filter(|(number, _)| *number > 0);
         let earlier: String = earlier.map(|(number, what)| format!("; {number} {what}")).collect();
-        say(format!(
-            "training {} on {}{earlier}",
-            count(jobs.len(), "network"),
-            devices.join(" and ")
-        ));
+        say(format!("training {} on {}{earlier}", count(jobs.len(), "network"), devices.join(" and ")));
 
         let session = Session::new(&trainer.checkpoints, trainer.interrupt, trainings, &done);
-        let outcomes = trainer
-            .interrupt
-            .defer_during(|| train(backends, trainings, self.runtime, &session))?;
+        let outcomes = trainer.interrupt.defer_during(|| train(backends, trainings, self.runtime, &session))?;
         for (job, outcome) in jobs.iter_mut().zip(outcomes) {
             if outcome.finished && !outcome.extras.is_empty() {
                 self.remember(&job.result_name(), &serde_json::to_value(&outcome)?)?;

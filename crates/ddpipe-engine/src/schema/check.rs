@@ -14,9 +14,8 @@ impl Schema {
     pub fn check(&self, key: &str, item: &Item, files: &mut Vec<PathBuf>) -> Result<Json> {
         if let (Some(Role::File), Some(name)) = (self.role, item.as_text()) {
             let path = item.span.source.folder.join(name);
-            let text = path
-                .to_str()
-                .ok_or_else(|| item.span.error("this file's folder has a name that isn't UTF-8"))?;
+            let text =
+                path.to_str().ok_or_else(|| item.span.error("this file's folder has a name that isn't UTF-8"))?;
             files.push(path.clone());
             return Ok(text.into());
         }
@@ -28,16 +27,13 @@ impl Schema {
 
     /// The forms that `item` may be meant as, likeliest first. There is at least one.
     pub fn choose(&self, key: &str, item: &Item) -> Result<Vec<&Self>> {
-        let mut forms: Vec<&Self> =
-            self.forms().iter().filter(|form| form.resembles(item)).collect();
+        let mut forms: Vec<&Self> = self.forms().iter().filter(|form| form.resembles(item)).collect();
         let tags: Vec<_> = forms.iter().filter_map(|form| form.fields()?.tag()).collect();
         forms.retain(|form| {
             let tag = form.fields().and_then(Fields::tag);
             tag.is_none_or(|(key, tag)| item.get(key).and_then(Item::as_text) == Some(tag))
         });
-        forms.sort_by_key(|form| {
-            form.fields().is_some_and(|fields| fields.check_keys(key, item).is_err())
-        });
+        forms.sort_by_key(|form| form.fields().is_some_and(|fields| fields.check_keys(key, item).is_err()));
         match (forms.is_empty(), tags.first()) {
             (false, _) => Ok(forms),
             (true, None) => Err(self.mismatch(key, item)),
@@ -45,10 +41,7 @@ impl Schema {
                 let known: Vec<_> = tags.iter().map(|&(_, tag)| tag).collect();
                 Err(match item.get(tag_key) {
                     Some(tag) => tag.span.unknown(&format!("{key} {tag_key}"), &tag.label(), known),
-                    None => item.span.error(format!(
-                        "`{key}` needs `{tag_key}`, one of `{}`",
-                        known.join("`, `")
-                    )),
+                    None => item.span.error(format!("`{key}` needs `{tag_key}`, one of `{}`", known.join("`, `"))),
                 })
             }
         }
@@ -66,9 +59,7 @@ impl Schema {
     fn resembles(&self, item: &Item) -> bool {
         match (&self.shape, &item.value) {
             (Shape::Exactly(value), _) => *value == item.to_json(),
-            (Shape::List { rest, .. }, Value::Table(_)) => {
-                rest.numeric().is_some() && grid::is_grid(item)
-            }
+            (Shape::List { rest, .. }, Value::Table(_)) => rest.numeric().is_some() && grid::is_grid(item),
             (Shape::Any, _)
             | (Shape::Bool, Value::Bool(_))
             | (Shape::Number { .. }, Value::Number(_))
@@ -94,11 +85,7 @@ impl Schema {
                 let spliced = rest.numeric().map(|whole| grid::splice(item, whole)).transpose()?;
                 let items = spliced.as_deref().unwrap_or(item.items());
                 let schemas = self.elements(key, item, items.len())?;
-                items
-                    .iter()
-                    .zip(schemas)
-                    .map(|(item, schema)| schema.check(key, item, files))
-                    .collect()
+                items.iter().zip(schemas).map(|(item, schema)| schema.check(key, item, files)).collect()
             }
             Shape::Table(fields) => {
                 fields.check_keys(key, item)?;
@@ -112,12 +99,7 @@ impl Schema {
     }
 
     /// The schemas of a list's items, if it may have `count` of them.
-    pub fn elements(
-        &self,
-        key: &str,
-        list: &Item,
-        count: usize,
-    ) -> Result<impl Iterator<Item = &Self> + use<'_>> {
+    pub fn elements(&self, key: &str, list: &Item, count: usize) -> Result<impl Iterator<Item = &Self> + use<'_>> {
         let Shape::List { leading, rest, fewest, most } = &self.shape else {
             return Err(self.mismatch(key, list));
         };
@@ -134,11 +116,7 @@ impl Schema {
 
     fn mismatch(&self, key: &str, item: &Item) -> Problem {
         let choice = |form: &Self| {
-            if let Shape::Exactly(value) = &form.shape {
-                value.as_str().map(str::to_owned)
-            } else {
-                None
-            }
+            if let Shape::Exactly(value) = &form.shape { value.as_str().map(str::to_owned) } else { None }
         };
         if let (Some(choices), Some(text)) =
             (self.forms().iter().map(choice).collect::<Option<Vec<_>>>(), item.as_text())
@@ -148,31 +126,19 @@ impl Schema {
         let takes = |test: &dyn Fn(&Self) -> bool| self.forms().iter().any(test);
         let number = takes(&|form| form.numeric().is_some());
         let hint = match &item.value {
-            Value::Text(text)
-                if number && text.parse::<f64>().is_ok() || text == "true" || text == "false" =>
-            {
+            Value::Text(text) if number && text.parse::<f64>().is_ok() || text == "true" || text == "false" => {
                 "; remove the quotes".to_owned()
             }
-            Value::Text(_) if number => {
-                "; a variable is written \"$name\", and arithmetic \"${2 * name}\"".to_owned()
-            }
+            Value::Text(_) if number => "; a variable is written \"$name\", and arithmetic \"${2 * name}\"".to_owned(),
             Value::Text(text)
-                if takes(&|form| {
-                    form.fields().and_then(Fields::tag).is_some_and(|(_, tag)| tag == text)
-                }) =>
+                if takes(&|form| form.fields().and_then(Fields::tag).is_some_and(|(_, tag)| tag == text)) =>
             {
                 format!("; write {{ kind = {text:?} }}")
             }
-            Value::Number(_)
-                if self.numeric() == Some(true)
-                    && item.as_number().is_some_and(|x| x.fract() != 0.0) =>
-            {
+            Value::Number(_) if self.numeric() == Some(true) && item.as_number().is_some_and(|x| x.fract() != 0.0) => {
                 "; \"${round(name)}\" rounds a variable".to_owned()
             }
-            _ if takes(
-                &|form| matches!(&form.shape, Shape::List { rest, .. } if rest.resembles(item)),
-            ) =>
-            {
+            _ if takes(&|form| matches!(&form.shape, Shape::List { rest, .. } if rest.resembles(item))) => {
                 "; put it in [brackets]".to_owned()
             }
             _ if number && (grid::is_grid(item) || matches!(item.value, Value::List(_))) => {
@@ -187,8 +153,7 @@ impl Schema {
 impl Fields {
     /// Refuses unknown and missing keys in `table`, which is the value of `name`.
     pub fn check_keys(&self, name: &str, table: &Item) -> Result<()> {
-        if let Some((key, item)) = table.entries()?.iter().find(|(key, _)| self.get(key).is_none())
-        {
+        if let Some((key, item)) = table.entries()?.iter().find(|(key, _)| self.get(key).is_none()) {
             return Err(item.key.unknown("key", key, self.named.keys()));
         }
         match self.required.iter().find(|key| table.get(key).is_none()) {

@@ -16,22 +16,15 @@ impl Schema {
             Shape::Port(kind) => format!("the name of a {kind} node"),
             Shape::Number { whole, bounds } => {
                 let noun = if *whole { "an integer" } else { "a number" };
-                let bounds: Vec<_> =
-                    bounds.iter().map(|bound| format!("{} {}", bound.words, bound.limit)).collect();
-                if bounds.is_empty() {
-                    noun.to_owned()
-                } else {
-                    format!("{noun} ({})", bounds.join(" and "))
-                }
+                let bounds: Vec<_> = bounds.iter().map(|bound| format!("{} {}", bound.words, bound.limit)).collect();
+                if bounds.is_empty() { noun.to_owned() } else { format!("{noun} ({})", bounds.join(" and ")) }
             }
             Shape::List { rest, .. } => format!("a list, each {}", rest.summary()),
             Shape::Table(fields) => match fields.tag() {
                 Some((key, tag)) => format!("{{ {key} = {tag:?}, … }}"),
                 None => "a table".to_owned(),
             },
-            Shape::Either(options) => {
-                options.iter().map(Self::summary).collect::<Vec<_>>().join(" or ")
-            }
+            Shape::Either(options) => options.iter().map(Self::summary).collect::<Vec<_>>().join(" or "),
         }
     }
 
@@ -81,11 +74,7 @@ impl Fields {
             }
         }
         if !inherited.is_empty() {
-            write_lines(
-                text,
-                depth,
-                &format!("Inherits, and may restate: {}", inherited.join(", ")),
-            );
+            write_lines(text, depth, &format!("Inherits, and may restate: {}", inherited.join(", ")));
         }
     }
 }

@@ -105,10 +105,8 @@ impl Schema {
             return vec![Shape::Port(kind).into()];
         }
         let exact = json.get("const").into_iter().chain(list(&json["enum"]));
-        let exact: Vec<_> = exact
-            .filter(|value| !value.is_null())
-            .map(|value| Shape::Exactly(value.clone()).into())
-            .collect();
+        let exact: Vec<_> =
+            exact.filter(|value| !value.is_null()).map(|value| Shape::Exactly(value.clone()).into()).collect();
         if !exact.is_empty() {
             return exact;
         }
@@ -138,12 +136,8 @@ impl Schema {
     pub fn holds_ports(&self) -> bool {
         match &self.shape {
             Shape::Port(_) => true,
-            Shape::List { leading, rest, .. } => {
-                leading.iter().chain([&**rest]).any(Self::holds_ports)
-            }
-            Shape::Table(fields) => {
-                fields.named.values().chain(fields.others.as_deref()).any(Self::holds_ports)
-            }
+            Shape::List { leading, rest, .. } => leading.iter().chain([&**rest]).any(Self::holds_ports),
+            Shape::Table(fields) => fields.named.values().chain(fields.others.as_deref()).any(Self::holds_ports),
             Shape::Either(options) => options.iter().any(Self::holds_ports),
             _ => false,
         }
@@ -172,10 +166,7 @@ impl Shape {
                 let bound = |&(keyword, words, holds)| {
                     Some(Bound { words, holds, limit: json.get::<&str>(keyword)?.as_f64()? })
                 };
-                Self::Number {
-                    whole: name == "integer",
-                    bounds: BOUNDS.iter().filter_map(bound).collect(),
-                }
+                Self::Number { whole: name == "integer", bounds: BOUNDS.iter().filter_map(bound).collect() }
             }
             "array" => Self::List {
                 leading: list(&json["prefixItems"]).iter().map(Schema::new).collect(),
@@ -196,10 +187,7 @@ impl Fields {
         let open = others.is_object() || others == true || json[ROLE] == "at";
         Self {
             named: named.map(|(key, schema)| (key.clone(), Schema::new(schema))).collect(),
-            required: list(&json["required"])
-                .iter()
-                .filter_map(|key| Some(key.as_str()?.to_owned()))
-                .collect(),
+            required: list(&json["required"]).iter().filter_map(|key| Some(key.as_str()?.to_owned())).collect(),
             others: open.then(|| Box::new(Schema::new(others))),
         }
     }

@@ -59,8 +59,7 @@ impl<'a> Arrays<'a> {
     pub fn put(&self, contents: &[u8]) -> String {
         let hash = blake3::hash(contents);
         if self.in_memory(&hash).is_none()
-            && (self.fits(contents)
-                || self.save(&hash, contents).is_none_or(|saved| saved.is_err()))
+            && (self.fits(contents) || self.save(&hash, contents).is_none_or(|saved| saved.is_err()))
         {
             self.hold(hash, contents, true);
         }
@@ -83,17 +82,11 @@ impl<'a> Arrays<'a> {
 
     fn save(&self, hash: &Hash, contents: &[u8]) -> Option<Result<()>> {
         let store = self.store?;
-        Some(if store.has(Shelf::Arrays, hash) {
-            Ok(())
-        } else {
-            store.write(Shelf::Arrays, hash, &[contents])
-        })
+        Some(if store.has(Shelf::Arrays, hash) { Ok(()) } else { store.write(Shelf::Arrays, hash, &[contents]) })
     }
 
     pub fn is_stored(&self, handle: &str) -> bool {
-        self.store
-            .zip(Hash::from_hex(handle).ok())
-            .is_some_and(|(store, hash)| store.has(Shelf::Arrays, &hash))
+        self.store.zip(Hash::from_hex(handle).ok()).is_some_and(|(store, hash)| store.has(Shelf::Arrays, &hash))
     }
 
     /// Makes sure that an array outlasts this run.
@@ -102,10 +95,7 @@ impl<'a> Arrays<'a> {
             return Ok(());
         }
         let array = self.get(handle)?;
-        Hash::from_hex(handle)
-            .ok()
-            .and_then(|hash| self.save(&hash, (*array).as_ref()))
-            .unwrap_or(Ok(()))
+        Hash::from_hex(handle).ok().and_then(|hash| self.save(&hash, (*array).as_ref())).unwrap_or(Ok(()))
     }
 
     /// How many stored arrays have turned out to be damaged or gone.

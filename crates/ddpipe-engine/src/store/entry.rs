@@ -11,16 +11,11 @@ pub const HEADER: &[u8; 8] = b"ddpipe1\n";
 pub const UNFINISHED: &str = ".ddpipe-unfinished-";
 
 /// Writes a file that has either its old contents or all of the new, whenever it is read.
-pub fn write_atomically(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let folder = path.with_file_name(".");
     fs::create_dir_all(path.with_file_name(""))?;
     // Unlike a plain temporary file, this takes the user's usual permissions.
-    let mut file = tempfile::Builder::new()
-        .prefix(UNFINISHED)
-        .make_in(folder, |path| File::create_new(path))?;
+    let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |path| File::create_new(path))?;
     let mut buffer = BufWriter::new(file.as_file_mut());
     write(&mut buffer)?;
     buffer.into_inner()?;
@@ -57,11 +52,7 @@ pub fn read(file: &File, key: &Hash, count: usize) -> io::Result<Vec<Vec<u8>>> {
         let (length, expected) = (u64::from_le_bytes(take(&mut file)?), take::<32>(&mut file)?);
         let mut section = vec![0; length.min(size) as usize];
         file.read_exact(&mut section)?;
-        if checksum(key, &section) == expected {
-            Ok(section)
-        } else {
-            Err(damaged("its checksum is wrong"))
-        }
+        if checksum(key, &section) == expected { Ok(section) } else { Err(damaged("its checksum is wrong")) }
     };
     (0..count).map(section).collect()
 }

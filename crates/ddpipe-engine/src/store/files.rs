@@ -39,14 +39,9 @@ impl Store {
     pub(crate) fn hash_input(&self, path: &Path) -> Result<Hash> {
         let mut hasher = Hasher::new();
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-        for (count, entry) in
-            walk.filter_entry(|entry| entry.path() != self.folder).flatten().enumerate()
-        {
+        for (count, entry) in walk.filter_entry(|entry| entry.path() != self.folder).flatten().enumerate() {
             if count > MAX_FILES {
-                return Err(Error::input(format!(
-                    "{} holds more than {MAX_FILES} files",
-                    path.display()
-                )));
+                return Err(Error::input(format!("{} holds more than {MAX_FILES} files", path.display())));
             }
             if let Some(metadata) = entry.metadata().ok().filter(Metadata::is_file) {
                 hasher.update(blake3::hash(entry.path().as_os_str().as_encoded_bytes()).as_bytes());
@@ -57,15 +52,12 @@ impl Store {
     }
 
     fn hash_or_recall(&self, path: &Path, metadata: &Metadata) -> Result<Hash> {
-        let settled =
-            metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
+        let settled = metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > SETTLED));
         if metadata.len() < LARGE || !settled {
             return hash_file(path);
         }
         let key = blake3::hash(format!("{path:?} {}", stamp(metadata)).as_bytes());
-        if let Some(hash) =
-            self.read(Shelf::Files, &key, 1).and_then(|note| Hash::from_slice(&note[0]).ok())
-        {
+        if let Some(hash) = self.read(Shelf::Files, &key, 1).and_then(|note| Hash::from_slice(&note[0]).ok()) {
             return Ok(hash);
         }
         let hash = hash_file(path)?;

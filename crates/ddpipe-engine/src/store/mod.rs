@@ -106,10 +106,7 @@ impl Store {
                     warn(format!("{} is damaged, and will be computed again", path.display()));
                     _ = fs::remove_file(path);
                 }
-                _ => warn(format!(
-                    "can't read {} ({error}), so it will be computed again",
-                    path.display()
-                )),
+                _ => warn(format!("can't read {} ({error}), so it will be computed again", path.display())),
             }
         };
         read.inspect_err(report).ok()

@@ -34,11 +34,7 @@ impl Store {
 
     pub(crate) fn save(&self, key: &str, checkpoint: &Checkpoint) -> Result<()> {
         let Checkpoint { step, history, state } = checkpoint;
-        let summary = serde_json::to_vec(&Summary {
-            step: *step,
-            history: history.clone(),
-            tensors: state.len(),
-        })?;
+        let summary = serde_json::to_vec(&Summary { step: *step, history: history.clone(), tensors: state.len() })?;
         let tensors = state.iter().map(|tensor| bytemuck::cast_slice(tensor));
         let sections: Vec<&[u8]> = [&summary[..]].into_iter().chain(tensors).collect();
         self.write(Shelf::Trainings, &name(key), &sections)

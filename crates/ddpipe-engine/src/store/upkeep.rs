@@ -26,11 +26,8 @@ impl Usage {
 
 fn is_ours(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let has_header = || {
-        File::open(path)
-            .and_then(|mut file| entry::take(&mut file))
-            .is_ok_and(|start| start == *entry::HEADER)
-    };
+    let has_header =
+        || File::open(path).and_then(|mut file| entry::take(&mut file)).is_ok_and(|start| start == *entry::HEADER);
     name.starts_with(entry::UNFINISHED) || Hash::from_hex(&*name).is_ok() && has_header()
 }
 

@@ -40,17 +40,11 @@ fn each_mistake_gets_its_line_and_a_cause() {
         ("nodes.n = { use = 'pass', table = 'e.more' }", "unknown output"),
         ("nodes.n = { use = 'pass', table = 'n' }", "cycle: n → n"),
         ("nodes.n = { use = 'pass', table = 'n', at.alpha = 3 }", "cycle"),
-        (
-            "nodes.n = { use = 'pass', table = 's' }\nnodes.s = { use = 'sheet', table = 'e' }",
-            "did you mean `e`",
-        ),
+        ("nodes.n = { use = 'pass', table = 's' }\nnodes.s = { use = 'sheet', table = 'e' }", "did you mean `e`"),
         ("nodes.n = { use = 'pass', table = 'e', over = 'alfa' }", "did you mean `alpha`"),
         ("nodes.n = { use = 'pass', table = 'e', at.alfa = 1 }", "did you mean `alpha`"),
         ("nodes.n = { use = 'sheet', table = 'e', column = '${alpha}!' }", "one figure"),
-        (
-            "nodes.n = { use = 'sheet', table = 'e', column = 'z', panels = [{ layers = [{}] }] }",
-            "unknown column",
-        ),
+        ("nodes.n = { use = 'sheet', table = 'e', column = 'z', panels = [{ layers = [{}] }] }", "unknown column"),
         ("nodes.'../n' = { use = 'echo', x = 1 }", "no dot or slash"),
         ("vars.v = '$v'\nnodes.n = { use = 'echo', x = '$v' }", "cycle: $v → $v"),
         ("vars.alpha = 1", "both"),
@@ -91,39 +85,25 @@ fn a_bad_value_is_blamed_where_it_was_written() {
 
 #[test]
 fn a_cycle_is_found_beside_a_sound_graph() {
-    let text = format!(
-        "{START}nodes.a = {{ use = 'pass', table = 'b' }}\nnodes.b = {{ use = 'echo', x = '$a.y' }}"
-    );
+    let text = format!("{START}nodes.a = {{ use = 'pass', table = 'b' }}\nnodes.b = {{ use = 'echo', x = '$a.y' }}");
     refuses(&Bench::new(), &text, "p.toml:4", "cycle: a → b → a");
 }
 
 #[test]
 fn what_passes_a_limit_is_refused() {
-    let lines =
-        |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<Vec<_>>().join("\n");
+    let lines = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<Vec<_>>().join("\n");
     let reads_v0 = "nodes.n = { use = 'echo', x = 1, note = '$v0' }\nvars.v40 = 'x'\n";
     for (text, why) in [
         ("sweep.b = { range = [1, 1e15] }".to_owned(), "at most 100000"),
         ("sweep.b = { log = [1, 2], points = 1e300 }".to_owned(), "at most 100000"),
         (
-            "sweep.b = { range = [1, 90000] }\nnodes.n = { use = 'echo', x = '${alpha + b}' }"
-                .to_owned(),
+            "sweep.b = { range = [1, 90000] }\nnodes.n = { use = 'echo', x = '${alpha + b}' }".to_owned(),
             "180000 points",
         ),
         (format!("vars.v = {}1{}", "[".repeat(70), "]".repeat(70)), "deep"),
-        (
-            reads_v0.to_owned()
-                + &lines(40, &|i| format!("vars.v{i} = '${{v{0}}}${{v{0}}}'", i + 1)),
-            "limit",
-        ),
+        (reads_v0.to_owned() + &lines(40, &|i| format!("vars.v{i} = '${{v{0}}}${{v{0}}}'", i + 1)), "limit"),
         (lines(500, &|i| format!("nodes.n{i} = {{ use = 'pass', table = 'n{}' }}", i + 1)), "deep"),
-        (
-            format!(
-                "nodes.s = {{ use = 'sheet', panels = [{0}], layers = [{0}] }}",
-                "{},".repeat(20_000)
-            ),
-            "limit",
-        ),
+        (format!("nodes.s = {{ use = 'sheet', panels = [{0}], layers = [{0}] }}", "{},".repeat(20_000)), "limit"),
         (lines(1001, &|i| format!("vars.v{i} = 1")), "1000 names"),
     ] {
         refuses(&Bench::new(), &format!("{START}{text}"), "p.toml", why);
@@ -134,10 +114,7 @@ fn what_passes_a_limit_is_refused() {
 fn what_only_real_results_show_still_gets_its_line() {
     let bench = Bench::new();
     for (line, why) in [
-        (
-            "nodes.n = { use = 'pass', table = 'h', at.epoch = 7 }",
-            "no row has epoch = 7; there are 1, 2",
-        ),
+        ("nodes.n = { use = 'pass', table = 'h', at.epoch = 7 }", "no row has epoch = 7; there are 1, 2"),
         ("nodes.n = { use = 'echo', x = '$h.y' }", "has 2 rows"),
     ] {
         let text = format!("nodes.h = {{ use = 'echo', x = 1, epochs = [1, 2] }}\n{line}");
@@ -150,8 +127,5 @@ fn what_only_real_results_show_still_gets_its_line() {
 fn a_plugins_panic_is_a_failure_that_names_it() {
     let problem = Bench::new().evaluate("nodes.n = { use = 'echo', x = 666 }", None).unwrap_err();
     assert_eq!(problem.cause, Cause::Failure);
-    assert!(
-        problem.message.contains("panicked: unlucky (`echo` is from the executable)"),
-        "{problem}"
-    );
+    assert!(problem.message.contains("panicked: unlucky (`echo` is from the executable)"), "{problem}");
 }

@@ -11,9 +11,7 @@ fn with_grid(nodes: &str, node: &str) -> String {
 }
 
 fn axis(values: &str) -> String {
-    let text = format!(
-        "vars.n = 3\nsweep.a = {values}\nnodes.e = {{ use = 'echo', x = 0, note = ' ${{a}}' }}"
-    );
+    let text = format!("vars.n = 3\nsweep.a = {values}\nnodes.e = {{ use = 'echo', x = 0, note = ' ${{a}}' }}");
     csv(&text, "e").replace(",0", "").replacen("a,y|", "", 1)
 }
 
@@ -22,10 +20,7 @@ fn grids_splice_round_and_drop_repeats() {
     assert_eq!(axis("{ log = [1e-3, 1], points = 4 }"), "0.001|0.01|0.1|1");
     assert_eq!(axis("{ log = [1, 2], points = 3 }"), "1|1.41421356237|2");
     assert_eq!(axis("{ linear = [-0.1, 0.2], points = 4 }"), "-0.1|0|0.1|0.2");
-    assert_eq!(
-        axis("[{ range = [1, '$n'] }, 0, 3.0, { linear = [5, 9], points = 1 }]"),
-        "0|1|2|3|5"
-    );
+    assert_eq!(axis("[{ range = [1, '$n'] }, 0, 3.0, { linear = [5, 9], points = 1 }]"), "0|1|2|3|5");
     assert_eq!(axis("1e-9"), "1e-9");
 }
 
@@ -60,8 +55,7 @@ fn over_gathers_some_axes_and_the_rest_flow_on() {
 
 #[test]
 fn at_rebinds_to_a_value_or_a_grid_and_only_that_is_computed() {
-    let reader =
-        "nodes.p = { use = 'pass', table = 'sum', at = { a = 5, k = [100, 200], b = 10 } }";
+    let reader = "nodes.p = { use = 'pass', table = 'sum', at = { a = 5, k = [100, 200], b = 10 } }";
     assert_eq!(with_grid(reader, "p"), "k,a,b,y|100,5,10,115|200,5,10,215");
     assert_eq!(with_grid(reader, "sum"), "a,b,k,y|5,10,100,115|5,10,200,215");
 }
@@ -83,10 +77,7 @@ fn a_variable_follows_the_axis_that_it_reads() {
 
 #[test]
 fn an_axis_named_like_a_column_keeps_its_values() {
-    assert_eq!(
-        csv("sweep.y = [1, 2]\nnodes.e = { use = 'echo', x = '${-y}' }", "e"),
-        "sweep.y,y|1,-1|2,-2"
-    );
+    assert_eq!(csv("sweep.y = [1, 2]\nnodes.e = { use = 'echo', x = '${-y}' }", "e"), "sweep.y,y|1,-1|2,-2");
 }
 
 #[test]
@@ -202,12 +193,8 @@ fn profiles_extend_each_other_and_replace_grids_and_nodes_whole() {
 
 #[test]
 fn set_changes_exactly_one_path() {
-    let settings = vec![
-        "sweep.a.points=2",
-        "nodes.e.offsets = {r=1}",
-        "nodes.e.file=n.txt",
-        "nodes.e.offsets.\"s.*\"=1",
-    ];
+    let settings =
+        vec!["sweep.a.points=2", "nodes.e.offsets = {r=1}", "nodes.e.file=n.txt", "nodes.e.offsets.\"s.*\"=1"];
     let bench = Bench { settings, ..family() };
     assert_eq!(bench.run("extends = 'base é/parent.toml'").csv("old"), "a,y|1,503|3,505");
 }

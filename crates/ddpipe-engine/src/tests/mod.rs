@@ -19,8 +19,7 @@ use crate::schedule::{Scheduler, Work};
 use crate::{Bundled, Registry, Request, Result, Store, outputs};
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-    Registry::new(&[Bundled { name: "toys", entry: toys::entry }], Path::new("/nonexistent"))
-        .unwrap()
+    Registry::new(&[Bundled { name: "toys", entry: toys::entry }], Path::new("/nonexistent")).unwrap()
 });
 
 /// A folder with its own store.

@@ -43,10 +43,7 @@ fn a_sweep_is_the_product_of_the_axes_that_reach_a_node() {
             if dice.below(3) > 0 {
                 formula = format!("({formula}) * 10 + a{axis}");
                 let values = BTreeSet::from_iter(values);
-                expected = expected
-                    .iter()
-                    .flat_map(|y| values.iter().map(move |&x| y * 10.0 + x as f64))
-                    .collect();
+                expected = expected.iter().flat_map(|y| values.iter().map(move |&x| y * 10.0 + x as f64)).collect();
             }
         }
         text += &format!("nodes.e = {{ use = 'echo', x = '${{{formula} + 0.5}}' }}");
@@ -62,12 +59,9 @@ fn a_sweep_is_the_product_of_the_axes_that_reach_a_node() {
 fn a_refined_or_reversed_grid_meets_its_old_points() {
     for seed in 0..40 {
         let mut dice = Dice::new(seed);
-        let (low, high) = (
-            format!("{}e-{}", 1 + dice.below(99), 2 + dice.below(6)),
-            format!("{}.5", 1 + dice.below(9)),
-        );
-        let (spacing, gaps, split) =
-            (dice.pick(&["log", "linear"]), 1 + dice.below(9), 2 + dice.below(3));
+        let (low, high) =
+            (format!("{}e-{}", 1 + dice.below(99), 2 + dice.below(6)), format!("{}.5", 1 + dice.below(9)));
+        let (spacing, gaps, split) = (dice.pick(&["log", "linear"]), 1 + dice.below(9), 2 + dice.below(3));
         let text = |ends: [&str; 2], gaps| {
             format!(
                 "sweep.a = {{ {spacing} = [{}], points = {} }}\nnodes.e = {{ use = 'echo', x = '$a' }}",
@@ -105,12 +99,7 @@ fn spelling_never_changes_a_key_and_a_value_always_does() {
             ),
             format!(
                 "epochs = {}",
-                dice.pick(&[
-                    "[1, 2, 3]",
-                    "[1.0, 2, 3,]",
-                    "{ range = [1, 3] }",
-                    "[1, { linear = [2, 3], points = 2 }]"
-                ])
+                dice.pick(&["[1, 2, 3]", "[1.0, 2, 3,]", "{ range = [1, 3] }", "[1, { linear = [2, 3], points = 2 }]"])
             ),
             format!("offsets = {{ {offsets} }}"),
         ];
@@ -204,8 +193,7 @@ fn a_mutated_pipeline_runs_or_is_refused_but_never_panics() {
             };
         }
         let text = mutant.join(" ");
-        let attempt =
-            || bench.evaluate(&text, Some(&bench.store())).map_err(|problem| problem.to_string());
+        let attempt = || bench.evaluate(&text, Some(&bench.store())).map_err(|problem| problem.to_string());
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt));
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}:\n{text}")).is_ok());
     }

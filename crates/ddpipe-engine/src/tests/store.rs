@@ -42,12 +42,7 @@ fn a_large_file_is_hashed_again_even_if_its_date_is_put_back() {
     let then = SystemTime::now() - Duration::from_hours(1);
     for digit in ["1", "2"] {
         bench.write("n.txt", &("0".repeat(2 << 20) + digit));
-        fs::File::options()
-            .write(true)
-            .open(bench.path("n.txt"))
-            .unwrap()
-            .set_modified(then)
-            .unwrap();
+        fs::File::options().write(true).open(bench.path("n.txt")).unwrap().set_modified(then).unwrap();
         bench.run(ONE).run(ONE);
     }
     assert_eq!((bench.csv("e").as_str(), bench.calls("echo")), ("y|3", 2));
@@ -92,10 +87,8 @@ fn pruning_deletes_only_unused_entries_that_ddpipe_wrote() {
 /// If this fails, users' stores can no longer be read: give the new format a new version.
 #[test]
 fn version_1_of_the_format_is_still_read_and_written() {
-    let history =
-        Table::default().with_key("step", vec![16.0, 32.0]).with("test_error", vec![0.5, 0.1]);
-    let checkpoint =
-        Checkpoint { step: 40, history, state: vec![vec![1.5, -2.0], vec![], vec![1e-30]] };
+    let history = Table::default().with_key("step", vec![16.0, 32.0]).with("test_error", vec![0.5, 0.1]);
+    let checkpoint = Checkpoint { step: 40, history, state: vec![vec![1.5, -2.0], vec![], vec![1e-30]] };
     let fixture = include_bytes!("checkpoint-v1.bin");
     let bench = Bench::new();
     let store: Store = bench.store();

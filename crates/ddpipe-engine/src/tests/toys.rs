@@ -8,8 +8,7 @@ use ddpipe_plugin::prelude::*;
 fn note_call(host: &dyn Host, kind: &str) {
     use std::io::Write;
     if !host.checking() {
-        let log =
-            std::fs::File::options().create(true).append(true).open(host.data_folder().join(kind));
+        let log = std::fs::File::options().create(true).append(true).open(host.data_folder().join(kind));
         log.unwrap().write_all(b".").unwrap();
     }
 }
@@ -37,21 +36,13 @@ impl Node for Echo {
         if self.x == 13.0 {
             return Err(Error::input("not 13").at("x"));
         }
-        let read = |file: File| {
-            std::fs::read_to_string(file.0)
-                .map_err(Error::input)?
-                .parse::<f64>()
-                .map_err(Error::input)
-        };
+        let read =
+            |file: File| std::fs::read_to_string(file.0).map_err(Error::input)?.parse::<f64>().map_err(Error::input);
         let y = self.x + self.offsets.values().sum::<f64>() + self.file.map_or(Ok(0.0), read)?;
         let mut table = match self.epochs {
-            Some(epochs) => Table::default()
-                .with_key("epoch", Vec::from_iter(epochs.into_iter().map(f64::from))),
+            Some(epochs) => Table::default().with_key("epoch", Vec::from_iter(epochs.into_iter().map(f64::from))),
             None => {
-                return Ok(Table {
-                    about: vec!["echo".into(), self.note],
-                    ..Table::default().with("y", vec![y])
-                });
+                return Ok(Table { about: vec!["echo".into(), self.note], ..Table::default().with("y", vec![y]) });
             }
         };
         table = table.clone().with("y", vec![y; table.rows()]);
@@ -136,9 +127,7 @@ impl Node for Sheet {
             for (l, layer) in panel.layers.unwrap_or(vec![panel.own]).into_iter().enumerate() {
                 let table = layer.table.ok_or_else(|| Error::input("no table"))?;
                 let column = table.column(layer.column.as_deref().unwrap_or("y"));
-                let cells = &column
-                    .map_err(|error| error.at(format!("panels.{p}.layers.{l}.column")))?
-                    .cells;
+                let cells = &column.map_err(|error| error.at(format!("panels.{p}.layers.{l}.column")))?.cells;
                 let cells: Vec<_> = (0..cells.rows()).map(|row| cells.show(row)).collect();
                 lines.push(format!("{} ({})", cells.join(" "), table.about.join(" ").trim()));
             }

@@ -21,11 +21,7 @@ fn is_pointwise(conv: &Conv) -> bool {
 
 impl Product {
     pub fn new(conv: &Conv, transposed: bool, matrices: usize, quads: usize) -> Self {
-        let mut conv = if transposed {
-            Conv { input: conv.output, output: conv.input, ..*conv }
-        } else {
-            *conv
-        };
+        let mut conv = if transposed { Conv { input: conv.output, output: conv.input, ..*conv } } else { *conv };
         if is_pointwise(&conv) {
             // Pixels don't mix, so strips may run on from row to row.
             let flat = |planes: Planes| Planes { height: 1, width: planes.pixels(), ..planes };
@@ -53,13 +49,7 @@ impl Product {
     }
 
     /// Describes strips of `pixels` pixels, summed in lines of `span` taps, and binds the source.
-    fn reading(
-        &self,
-        dispatch: Dispatch,
-        pixels: usize,
-        span: usize,
-        source: BufferId,
-    ) -> Dispatch {
+    fn reading(&self, dispatch: Dispatch, pixels: usize, span: usize, source: BufferId) -> Dispatch {
         let Conv { input, output, kernel, stride, padding } = self.conv;
         let strips = output.width.div_ceil(pixels);
         let [step, padding, last_x, last_tap, reach] =
@@ -80,28 +70,15 @@ impl Product {
             [-padding, last_x * step + last_tap - padding, (pixels as i64 - 1) * step + reach + 1]
         };
         dispatch
-            .with([
-                ("SOURCE_CHANNELS", input.channels),
-                ("SOURCE_HEIGHT", input.height),
-                ("SOURCE_WIDTH", input.width),
-            ])
-            .with([
-                ("CHANNELS", output.channels),
-                ("HEIGHT", output.height),
-                ("WIDTH", output.width),
-            ])
+            .with([("SOURCE_CHANNELS", input.channels), ("SOURCE_HEIGHT", input.height), ("SOURCE_WIDTH", input.width)])
+            .with([("CHANNELS", output.channels), ("HEIGHT", output.height), ("WIDTH", output.width)])
             .with([
                 ("KERNEL_HEIGHT", kernel[0]),
                 ("KERNEL_WIDTH", kernel[1]),
                 ("MATRICES", self.matrices),
                 ("QUADS", self.quads),
             ])
-            .with([
-                ("PIXELS", pixels),
-                ("STRIPS", strips),
-                ("SPAN", span),
-                ("LINES", self.depth() / span),
-            ])
+            .with([("PIXELS", pixels), ("STRIPS", strips), ("SPAN", span), ("LINES", self.depth() / span)])
             .with([("STRIDE", step), ("PADDING", padding), ("BACK", back)])
             .with([("LEFTMOST", leftmost), ("RIGHTMOST", rightmost), ("LOADS", loads)])
             .vectors("source", source, self.vectors(input))
@@ -109,14 +86,7 @@ impl Product {
 }
 
 impl Lowering {
-    pub(super) fn conv(
-        &mut self,
-        conv: &Conv,
-        x: BufferId,
-        weight: BufferId,
-        bias: Option<BufferId>,
-        y: BufferId,
-    ) {
+    pub(super) fn conv(&mut self, conv: &Conv, x: BufferId, weight: BufferId, bias: Option<BufferId>, y: BufferId) {
         if self.suits_winograd(conv) {
             self.winograd(conv, false, x, weight, bias, y);
         } else {
@@ -124,13 +94,7 @@ impl Lowering {
         }
     }
 
-    pub(super) fn conv_input_gradient(
-        &mut self,
-        conv: &Conv,
-        dy: BufferId,
-        weight: BufferId,
-        dx: BufferId,
-    ) {
+    pub(super) fn conv_input_gradient(&mut self, conv: &Conv, dy: BufferId, weight: BufferId, dx: BufferId) {
         if self.suits_winograd(conv) {
             self.winograd(conv, true, dy, weight, None, dx);
         } else {
@@ -138,13 +102,7 @@ impl Lowering {
         }
     }
 
-    pub(super) fn conv_weight_gradient(
-        &mut self,
-        conv: &Conv,
-        x: BufferId,
-        dy: BufferId,
-        result: BufferId,
-    ) {
+    pub(super) fn conv_weight_gradient(&mut self, conv: &Conv, x: BufferId, dy: BufferId, result: BufferId) {
         if self.suits_winograd(conv) {
             self.winograd_weight_gradient(conv, x, dy, result);
         } else {
@@ -187,13 +145,7 @@ impl Lowering {
         self.summed(dispatch, 4, splits, product.vectors(output), result);
     }
 
-    pub(super) fn product_gradient(
-        &mut self,
-        product: Product,
-        x: BufferId,
-        dy: BufferId,
-        result: BufferId,
-    ) {
+    pub(super) fn product_gradient(&mut self, product: Product, x: BufferId, dy: BufferId, result: BufferId) {
         if is_pointwise(&product.conv) {
             return self.pointwise_gradient(product, x, dy, result);
         }
@@ -204,60 +156,26 @@ impl Lowering {
         let splits = product.columns(tiles.pixels).div_ceil(tiles.lanes * tiles.rounds);
 
         let groups = splits * product.matrices * channel_blocks * line_blocks;
-        let dispatch = Dispatch::new(
-            "conv_weight_gradient",
-            groups,
-            tiles.bands * tiles.line_bands * tiles.lanes,
-        )
-        .with([
-            ("TILE", tiles.channels),
-            ("TILE_LINES", tiles.lines),
-            ("LANES", tiles.lanes),
-            ("RUN", tiles.run),
-        ])
-        .with([("BANDS", tiles.bands), ("LINE_BANDS", tiles.line_bands), ("ROUNDS", tiles.rounds)])
-        .with([("CHANNEL_BLOCKS", channel_blocks), ("LINE_BLOCKS", line_blocks)]);
-        let dispatch = product.reading(dispatch, tiles.pixels, tiles.span, x).vectors(
-            "dy",
-            dy,
-            product.vectors(output),
-        );
+        let dispatch = Dispatch::new("conv_weight_gradient", groups, tiles.bands * tiles.line_bands * tiles.lanes)
+            .with([("TILE", tiles.channels), ("TILE_LINES", tiles.lines), ("LANES", tiles.lanes), ("RUN", tiles.run)])
+            .with([("BANDS", tiles.bands), ("LINE_BANDS", tiles.line_bands), ("ROUNDS", tiles.rounds)])
+            .with([("CHANNEL_BLOCKS", channel_blocks), ("LINE_BLOCKS", line_blocks)]);
+        let dispatch =
+            product.reading(dispatch, tiles.pixels, tiles.span, x).vectors("dy", dy, product.vectors(output));
         self.summed(dispatch, 1, splits, product.weights(), result);
     }
 
-    fn pointwise_gradient(
-        &mut self,
-        product: Product,
-        x: BufferId,
-        dy: BufferId,
-        result: BufferId,
-    ) {
+    fn pointwise_gradient(&mut self, product: Product, x: BufferId, dy: BufferId, result: BufferId) {
         let PointwiseTiles { threads, sums, depth, stages } = PointwiseTiles::choose(&product);
         let (Conv { input, output, .. }, items) = (product.conv, product.columns(1));
-        let blocks = [
-            output.channels.div_ceil(threads[0] * sums[0]),
-            input.channels.div_ceil(threads[1] * sums[1]),
-        ];
+        let blocks = [output.channels.div_ceil(threads[0] * sums[0]), input.channels.div_ceil(threads[1] * sums[1])];
         let splits = items.div_ceil(stages * depth);
 
         let groups = splits * product.matrices * blocks[0] * blocks[1];
         let dispatch = Dispatch::new("pointwise_weight_gradient", groups, threads[0] * threads[1])
-            .with([
-                ("SOURCE_CHANNELS", input.channels),
-                ("CHANNELS", output.channels),
-                ("ITEMS", items),
-            ])
-            .with([
-                ("DOWN", threads[0]),
-                ("ACROSS", threads[1]),
-                ("TILE_DOWN", sums[0]),
-                ("TILE_ACROSS", sums[1]),
-            ])
-            .with([
-                ("BLOCKS_DOWN", blocks[0]),
-                ("BLOCKS_ACROSS", blocks[1]),
-                ("MATRICES", product.matrices),
-            ])
+            .with([("SOURCE_CHANNELS", input.channels), ("CHANNELS", output.channels), ("ITEMS", items)])
+            .with([("DOWN", threads[0]), ("ACROSS", threads[1]), ("TILE_DOWN", sums[0]), ("TILE_ACROSS", sums[1])])
+            .with([("BLOCKS_DOWN", blocks[0]), ("BLOCKS_ACROSS", blocks[1]), ("MATRICES", product.matrices)])
             .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
             .vectors("source", x, product.vectors(input))
             .vectors("dy", dy, product.vectors(output));

@@ -51,22 +51,13 @@ impl Dispatch {
         Self::new(template, items.div_ceil(THREADS), THREADS).with([("ITEMS", items)])
     }
 
-    pub fn with(
-        mut self,
-        values: impl IntoIterator<Item = (&'static str, impl Into<Value>)>,
-    ) -> Self {
+    pub fn with(mut self, values: impl IntoIterator<Item = (&'static str, impl Into<Value>)>) -> Self {
         self.shader.values.extend(values.into_iter().map(|(name, value)| (name, value.into())));
         self
     }
 
     /// Binds a buffer whose elements are `width` floats. The last one bound is the output.
-    pub fn bind(
-        mut self,
-        name: &'static str,
-        width: usize,
-        buffer: usize,
-        elements: usize,
-    ) -> Self {
+    pub fn bind(mut self, name: &'static str, width: usize, buffer: usize, elements: usize) -> Self {
         self.shader.operands.push((name, width));
         self.operands.push(Operand { place: Place::Buffer(buffer), floats: width * elements });
         self

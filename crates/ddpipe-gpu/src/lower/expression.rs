@@ -35,19 +35,13 @@ impl Counters<'_> {
             let mut runs: Vec<(usize, usize)> = Vec::new();
             for axis in self.axes(reduced).rev() {
                 match runs.last_mut() {
-                    Some((size, stride)) if *size * *stride == view.strides[axis] => {
-                        *size *= self.dims[axis]
-                    }
+                    Some((size, stride)) if *size * *stride == view.strides[axis] => *size *= self.dims[axis],
                     _ => runs.push((self.dims[axis], view.strides[axis])),
                 }
             }
             let mut below = 1;
             for (size, stride) in runs {
-                let wrap = if below * size < self.count(reduced) {
-                    format!(" % {size}")
-                } else {
-                    String::new()
-                };
+                let wrap = if below * size < self.count(reduced) { format!(" % {size}") } else { String::new() };
                 terms.extend((stride > 0).then(|| format!("{counter} / {below}{wrap} * {stride}")));
                 below *= size;
             }
@@ -57,14 +51,7 @@ impl Counters<'_> {
 
     /// One past a view's last position.
     fn extent(&self, view: &View) -> usize {
-        view.offset
-            + self
-                .dims
-                .iter()
-                .zip(&view.strides)
-                .map(|(size, stride)| (size - 1) * stride)
-                .sum::<usize>()
-            + 1
+        view.offset + self.dims.iter().zip(&view.strides).map(|(size, stride)| (size - 1) * stride).sum::<usize>() + 1
     }
 
     fn wgsl(&self, instruction: &Instruction, names: &[&str]) -> String {
@@ -75,11 +62,7 @@ impl Counters<'_> {
             Instruction::Read(n, view) => format!("Value({}({}))", names[*n], self.position(view)),
             Instruction::Position(view) => format!("Value(f32({}))", self.position(view)),
             Instruction::Uniform(stream, view) if view.batched => {
-                format!(
-                    "random({stream}u, examples_of(quad) * {} + {})",
-                    view.elements,
-                    self.position(view)
-                )
+                format!("random({stream}u, examples_of(quad) * {} + {})", view.elements, self.position(view))
             }
             Instruction::Uniform(stream, view) => {
                 format!("random({stream}u, Bits({}))", self.position(view))
@@ -126,25 +109,14 @@ impl Lowering {
         if batched { self.quads } else { 1 }
     }
 
-    pub(super) fn expression(
-        &mut self,
-        expression: &Expression,
-        reads: &[BufferId],
-        result: BufferId,
-    ) {
+    pub(super) fn expression(&mut self, expression: &Expression, reads: &[BufferId], result: BufferId) {
         let Shape { dims, batched } = &expression.shape;
-        let reduced = |axis: usize| {
-            expression.reduce.as_ref().is_some_and(|reduce| reduce.into.strides[axis] == 0)
-        };
+        let reduced = |axis: usize| expression.reduce.as_ref().is_some_and(|reduce| reduce.into.strides[axis] == 0);
         let counters = Counters { dims, reduced: (0..dims.len()).map(reduced).collect() };
         // A buffer can't be bound twice if it is written, so it is read through the output.
-        let names: Vec<_> = reads
-            .iter()
-            .zip(OPERAND_NAMES)
-            .map(|(&read, name)| if read == result { "result" } else { name })
-            .collect();
-        let code: Vec<_> =
-            expression.code.iter().map(|instruction| counters.wgsl(instruction, &names)).collect();
+        let names: Vec<_> =
+            reads.iter().zip(OPERAND_NAMES).map(|(&read, name)| if read == result { "result" } else { name }).collect();
+        let code: Vec<_> = expression.code.iter().map(|instruction| counters.wgsl(instruction, &names)).collect();
         let quads = self.per_position(*batched);
 
         let mut views = vec![None; reads.len()];
@@ -155,10 +127,7 @@ impl Lowering {
             }
         }
         let evaluating = |dispatch: Dispatch| {
-            let mut dispatch = dispatch
-                .with([("code", code)])
-                .with([("BATCHED", *batched)])
-                .with([("QUADS", quads)]);
+            let mut dispatch = dispatch.with([("code", code)]).with([("BATCHED", *batched)]).with([("QUADS", quads)]);
             for ((&read, &name), view) in reads.iter().zip(&names).zip(views) {
                 if let Some((extent, width)) = view.filter(|_| read != result) {
                     dispatch = dispatch.bind(name, width, read, extent);
@@ -193,16 +162,14 @@ impl Lowering {
 
         // Neighbouring threads read neighbouring memory: a team lies side by side if its terms do.
         let terms_adjoin = merged || (!into.batched && counters.reduced.last() == Some(&true));
-        let wanted =
-            (ENOUGH_THREADS / outputs).min(terms / 4).max(terms.div_ceil(MOST_TERMS)).max(1);
+        let wanted = (ENOUGH_THREADS / outputs).min(terms / 4).max(terms.div_ceil(MOST_TERMS)).max(1);
         let team = if terms_adjoin {
             wanted.max(terms.min(32)).next_power_of_two().min(THREADS)
         } else {
             wanted.next_power_of_two().min(THREADS / outputs.next_power_of_two().min(16))
         };
         let threads = (team * outputs.next_power_of_two()).clamp(32, THREADS);
-        let splits =
-            (wanted / team).min(terms / (team * FEW_TERMS)).max(terms.div_ceil(team * MOST_TERMS));
+        let splits = (wanted / team).min(terms / (team * FEW_TERMS)).max(terms.div_ceil(team * MOST_TERMS));
         let blocks = outputs.div_ceil(threads / team);
 
         let dispatch = Dispatch::new("reduce", splits * blocks, threads)
@@ -214,39 +181,22 @@ impl Lowering {
         let dispatch = evaluating(dispatch);
         if splits == 1 {
             let extent = counters.extent(into) * self.per_position(into.batched);
-            return self.dispatches.push(dispatch.bind(
-                "result",
-                width(into.batched),
-                result,
-                extent,
-            ));
+            return self.dispatches.push(dispatch.bind("result", width(into.batched), result, extent));
         }
-        let parts = self.scratch(if reads == [self.scratch(Scratch::Parts)] {
-            Scratch::FewerParts
-        } else {
-            Scratch::Parts
-        });
+        let parts =
+            self.scratch(if reads == [self.scratch(Scratch::Parts)] { Scratch::FewerParts } else { Scratch::Parts });
         self.dispatches.push(dispatch.bind("result", width(into.batched), parts, splits * outputs));
         let kept = counters.axes(false).map(|axis| (counters.dims[axis], into.strides[axis]));
         self.combine(parts, splits, kept.collect(), reduce, result);
     }
 
     /// Reduces `splits` dense copies of a result, whose `kept` dimensions have these sizes and strides.
-    fn combine(
-        &mut self,
-        parts: BufferId,
-        splits: usize,
-        kept: Vec<(usize, usize)>,
-        like: &Reduce,
-        result: BufferId,
-    ) {
+    fn combine(&mut self, parts: BufferId, splits: usize, kept: Vec<(usize, usize)>, like: &Reduce, result: BufferId) {
         let (dims, strides): (Vec<_>, Vec<_>) = [(splits, 0)].into_iter().chain(kept).unzip();
         let dense = (0..dims.len()).map(|axis| dims[axis + 1..].iter().product()).collect();
         let shape = Shape { dims, batched: like.into.batched };
-        let source =
-            View { offset: 0, strides: dense, batched: shape.batched, elements: shape.elements() };
-        let reduce =
-            Reduce { reduction: like.reduction, into: View { strides, ..like.into.clone() } };
+        let source = View { offset: 0, strides: dense, batched: shape.batched, elements: shape.elements() };
+        let reduce = Reduce { reduction: like.reduction, into: View { strides, ..like.into.clone() } };
         self.expression(
             &Expression { shape, code: vec![Instruction::Read(0, source)], reduce: Some(reduce) },
             &[parts],
@@ -255,26 +205,12 @@ impl Lowering {
     }
 
     /// Binds the output of a dispatch that writes `splits` copies of `count` elements, and adds them up.
-    pub(super) fn summed(
-        &mut self,
-        dispatch: Dispatch,
-        width: usize,
-        splits: usize,
-        count: usize,
-        result: BufferId,
-    ) {
+    pub(super) fn summed(&mut self, dispatch: Dispatch, width: usize, splits: usize, count: usize, result: BufferId) {
         let parts = if splits == 1 { result } else { self.scratch(Scratch::Parts) };
         self.dispatches.push(dispatch.bind("result", width, parts, splits * count));
         if splits > 1 {
-            let into =
-                View { offset: 0, strides: vec![1], batched: false, elements: width * count };
-            self.combine(
-                parts,
-                splits,
-                vec![(width * count, 1)],
-                &Reduce { reduction: Reduction::Sum, into },
-                result,
-            );
+            let into = View { offset: 0, strides: vec![1], batched: false, elements: width * count };
+            self.combine(parts, splits, vec![(width * count, 1)], &Reduce { reduction: Reduction::Sum, into }, result);
         }
     }
 }

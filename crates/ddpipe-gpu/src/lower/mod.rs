@@ -50,33 +50,24 @@ impl Lowered {
             let mut launches = Vec::new();
             for launch in &program.launches {
                 let (quads, first_scratch) = (program.batch / 4, plan.buffers.len());
-                let mut lowering =
-                    Lowering { quads, binding_bytes, first_scratch, dispatches: Vec::new() };
+                let mut lowering = Lowering { quads, binding_bytes, first_scratch, dispatches: Vec::new() };
                 check_scalars(&launch.kernel, plan.scalars)?;
                 lowering.launch(launch)?;
                 for operand in lowering.dispatches.iter().flat_map(|dispatch| &dispatch.operands) {
                     let Place::Buffer(buffer) = operand.place else { continue };
                     if buffer < first_scratch && operand.floats > floats[buffer] {
-                        return Err(Error::failure(format!(
-                            "{} overruns its buffer",
-                            launch.kernel.label()
-                        )));
+                        return Err(Error::failure(format!("{} overruns its buffer", launch.kernel.label())));
                     }
                     floats[buffer] = floats[buffer].max(operand.floats);
-                    fit(operand.floats, binding_bytes, || {
-                        format!("a tensor of {}", launch.kernel.label())
-                    })?;
+                    fit(operand.floats, binding_bytes, || format!("a tensor of {}", launch.kernel.label()))?;
                 }
                 launches.push(lowering.dispatches);
             }
             programs.push(launches);
         }
-        floats
-            .iter()
-            .try_for_each(|&floats| fit(floats, binding_bytes, || "a tensor".to_owned()))?;
+        floats.iter().try_for_each(|&floats| fit(floats, binding_bytes, || "a tensor".to_owned()))?;
         // Members start on cache lines.
-        let member_bytes =
-            floats.iter().map(|floats| (4 * floats).max(1).next_multiple_of(128)).collect();
+        let member_bytes = floats.iter().map(|floats| (4 * floats).max(1).next_multiple_of(128)).collect();
         Ok(Self { programs, member_bytes })
     }
 }
@@ -114,19 +105,13 @@ struct Lowering {
 impl Lowering {
     fn launch(&mut self, Launch { kernel, reads, write }: &Launch) -> Result<()> {
         match (kernel, &reads[..]) {
-            (Kernel::Gather(gather), [] | [_]) => {
-                self.gather(gather, reads.first().copied(), *write)
-            }
+            (Kernel::Gather(gather), [] | [_]) => self.gather(gather, reads.first().copied(), *write),
             (Kernel::Expression(expression), _) => self.expression(expression, reads, *write),
             (Kernel::Conv(conv), &[x, weight] | &[x, weight, _]) => {
                 self.conv(conv, x, weight, reads.get(2).copied(), *write)
             }
-            (Kernel::ConvInputGradient(conv), &[dy, weight]) => {
-                self.conv_input_gradient(conv, dy, weight, *write)
-            }
-            (Kernel::ConvWeightGradient(conv), &[x, dy]) => {
-                self.conv_weight_gradient(conv, x, dy, *write)
-            }
+            (Kernel::ConvInputGradient(conv), &[dy, weight]) => self.conv_input_gradient(conv, dy, weight, *write),
+            (Kernel::ConvWeightGradient(conv), &[x, dy]) => self.conv_weight_gradient(conv, x, dy, *write),
             (Kernel::Moments(planes), &[x]) => self.moments(planes, x, *write),
             (Kernel::Norm(norm) | Kernel::NormSums(norm) | Kernel::NormGradient(norm), _) => {
                 return self.norm(kernel, norm, reads, *write);
@@ -148,21 +133,13 @@ impl Lowering {
         const RUN: usize = 8;
         let planes = gather.planes;
         let dispatch = Dispatch::covering("gather", planes.elements().div_ceil(RUN) * self.batch())
-            .with([
-                ("CHANNELS", planes.channels),
-                ("HEIGHT", planes.height),
-                ("WIDTH", planes.width),
-            ])
+            .with([("CHANNELS", planes.channels), ("HEIGHT", planes.height), ("WIDTH", planes.width)])
             .with([
                 ("BATCH", self.batch()),
                 ("RUN", RUN),
                 ("PAGE_ROWS", page_rows(row_bytes(gather), self.binding_bytes)),
             ])
-            .with([
-                ("BYTES", gather.bytes),
-                ("INPUTS", gather.source == Source::Inputs),
-                ("AFFINE", affine.is_some()),
-            ])
+            .with([("BYTES", gather.bytes), ("INPUTS", gather.source == Source::Inputs), ("AFFINE", affine.is_some())])
             .rows(gather.source)
             .floats_if_any("affine", affine, 2 * planes.channels)
             .floats("result", result, planes.elements() * self.batch());

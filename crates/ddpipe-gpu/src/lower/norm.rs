@@ -12,12 +12,7 @@ const MAPPED_LOADS: usize = 4;
 const SUMMED_LOADS: usize = 16;
 
 /// Shares each channel's items among workgroups, and returns how many each channel gets.
-fn by_channel(
-    template: &'static str,
-    channels: usize,
-    items: usize,
-    most_rounds: usize,
-) -> (Dispatch, usize) {
+fn by_channel(template: &'static str, channels: usize, items: usize, most_rounds: usize) -> (Dispatch, usize) {
     let threads = items.next_power_of_two().clamp(32, 256);
     let chunks = items.div_ceil(threads * most_rounds.max(1));
     let rounds = items.div_ceil(threads * chunks);
@@ -31,16 +26,8 @@ impl Lowering {
         let stage = |items, most_rounds, from_parts: bool| {
             let (dispatch, chunks) = by_channel("moments", channels, items, most_rounds);
             let centre = planes.height / 2 * planes.width + planes.width / 2;
-            let dispatch =
-                dispatch.with([("PIXELS", planes.pixels()), ("CENTRE", centre), ("QUADS", quads)]);
-            (
-                dispatch.with([("FROM_PARTS", from_parts)]).vectors(
-                    "x",
-                    x,
-                    planes.elements() * quads,
-                ),
-                chunks,
-            )
+            let dispatch = dispatch.with([("PIXELS", planes.pixels()), ("CENTRE", centre), ("QUADS", quads)]);
+            (dispatch.with([("FROM_PARTS", from_parts)]).vectors("x", x, planes.elements() * quads), chunks)
         };
         let (mut last, chunks) = stage(planes.pixels() * quads, SUMMED_LOADS, false);
         if chunks > 1 {
@@ -50,15 +37,8 @@ impl Lowering {
         self.dispatches.push(last.floats("result", result, 2 * channels));
     }
 
-    pub(super) fn norm(
-        &mut self,
-        kernel: &Kernel,
-        norm: &Norm,
-        reads: &[BufferId],
-        result: BufferId,
-    ) -> Result<()> {
-        let (input, output, [rows, columns], quads) =
-            (norm.input, norm.output(), norm.window, self.quads);
+    pub(super) fn norm(&mut self, kernel: &Kernel, norm: &Norm, reads: &[BufferId], result: BufferId) -> Result<()> {
+        let (input, output, [rows, columns], quads) = (norm.input, norm.output(), norm.window, self.quads);
         if rows * columns > LARGEST_WINDOW {
             return Err(Error::input(format!(
                 "a pooling window of {rows}×{columns} is past a GPU's limit of {LARGEST_WINDOW} pixels; pool in two stages"
@@ -67,21 +47,11 @@ impl Lowering {
         let (template, loads, [down, across]) = match kernel {
             Kernel::Norm(_) => ("norm", MAPPED_LOADS, [output.height, output.width]),
             Kernel::NormSums(_) => ("norm_sums", SUMMED_LOADS, [output.height, output.width]),
-            _ => (
-                "norm_gradient",
-                MAPPED_LOADS,
-                [input.height.div_ceil(rows), input.width.div_ceil(columns)],
-            ),
+            _ => ("norm_gradient", MAPPED_LOADS, [input.height.div_ceil(rows), input.width.div_ceil(columns)]),
         };
-        let (dispatch, chunks) =
-            by_channel(template, input.channels, down * across * quads, loads / (rows * columns));
+        let (dispatch, chunks) = by_channel(template, input.channels, down * across * quads, loads / (rows * columns));
         let mut dispatch = dispatch
-            .with([
-                ("HEIGHT", input.height),
-                ("WIDTH", input.width),
-                ("QUADS", quads),
-                ("ACROSS", across),
-            ])
+            .with([("HEIGHT", input.height), ("WIDTH", input.width), ("QUADS", quads), ("ACROSS", across)])
             .with([("WINDOW_HEIGHT", rows), ("WINDOW_WIDTH", columns)])
             .with([("NORMALISE", norm.epsilon.is_some()), ("RELU", norm.relu)])
             .with(norm.epsilon.map(|epsilon| ("EPSILON_BITS", epsilon.to_bits())));
@@ -96,9 +66,7 @@ impl Lowering {
             (normalise, "bias", 1, channels),
             (normalise && matches!(kernel, Kernel::NormGradient(_)), "sums", 1, 2 * channels),
         ];
-        for ((_, name, width, elements), &buffer) in
-            operands.into_iter().filter(|operand| operand.0).zip(reads)
-        {
+        for ((_, name, width, elements), &buffer) in operands.into_iter().filter(|operand| operand.0).zip(reads) {
             dispatch = dispatch.bind(name, width, buffer, elements);
         }
         match kernel {

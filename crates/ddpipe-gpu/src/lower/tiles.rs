@@ -12,8 +12,7 @@ const MOST_ROUNDS: usize = 4096;
 
 /// How many taps of a kernel's row share their loads.
 fn span(product: &Product) -> Option<usize> {
-    Some(product.conv.kernel[1])
-        .filter(|&width| width <= WIDEST_SPAN && product.conv.stride <= LONGEST_STRIDE)
+    Some(product.conv.kernel[1]).filter(|&width| width <= WIDEST_SPAN && product.conv.stride <= LONGEST_STRIDE)
 }
 
 /// The largest power of two up to `most` that covers `size` with at most an eighth to spare.
@@ -42,27 +41,14 @@ impl ProductTiles {
         let (output, unrolled) = (product.conv.output, span(product));
         let span = unrolled.unwrap_or(1);
         let pixels = if unrolled.is_some() { snug(output.width, 1, 2) } else { 1 };
-        let pixels = if product.transposed && unrolled.is_some() {
-            pixels.max(product.conv.stride)
-        } else {
-            pixels
-        };
+        let pixels = if product.transposed && unrolled.is_some() { pixels.max(product.conv.stride) } else { pixels };
         let channels = snug(output.channels, 4, 16 / pixels);
         let bands = snug(output.channels.div_ceil(channels), 1, 4);
         let columns = product.columns(pixels).next_power_of_two().min(128 / bands).max(32);
         let lines = product.depth() / span;
-        let threads =
-            product.matrices * product.columns(pixels) * output.channels.div_ceil(channels);
+        let threads = product.matrices * product.columns(pixels) * output.channels.div_ceil(channels);
         let splits = (4096 / threads).min(lines / 32).max(lines.div_ceil(MOST_ROUNDS));
-        Self {
-            channels,
-            pixels,
-            span,
-            bands,
-            columns,
-            ahead: if span == 1 { 4 } else { 2 },
-            splits,
-        }
+        Self { channels, pixels, span, bands, columns, ahead: if span == 1 { 4 } else { 2 }, splits }
     }
 
     /// How many lines of weights a workgroup can hold.
@@ -99,19 +85,8 @@ impl GradientTiles {
         let lanes = (128 / (bands * line_bands)).min(32).min(items.next_power_of_two());
         let run = if product.quads.is_multiple_of(8) { 8 } else { product.quads };
         let threads = product.matrices * all_bands * all_line_bands * lanes;
-        let splits =
-            (65_536 / threads).min(items / (lanes * 8)).max(items.div_ceil(lanes * MOST_ROUNDS));
-        Self {
-            channels,
-            lines,
-            pixels,
-            span,
-            bands,
-            line_bands,
-            lanes,
-            run,
-            rounds: items.div_ceil(lanes * splits),
-        }
+        let splits = (65_536 / threads).min(items / (lanes * 8)).max(items.div_ceil(lanes * MOST_ROUNDS));
+        Self { channels, lines, pixels, span, bands, line_bands, lanes, run, rounds: items.div_ceil(lanes * splits) }
     }
 }
 
@@ -133,8 +108,7 @@ impl PointwiseTiles {
         let line_bands = (columns / 8).max(8);
         let depth = if rows + columns > 128 { 4 } else { 8 };
         let items = product.columns(1);
-        let threads =
-            product.matrices * height.div_ceil(rows) * width.div_ceil(columns) * bands * line_bands;
+        let threads = product.matrices * height.div_ceil(rows) * width.div_ceil(columns) * bands * line_bands;
         let splits = (65_536 / threads).min(items / 64).max(items.div_ceil(MOST_ROUNDS));
         Self {
             threads: [bands, line_bands],

@@ -69,23 +69,13 @@ impl Lowering {
     }
 
     fn products(&self, conv: &Conv, transposed: bool) -> Product {
-        let pointwise = Conv {
-            input: tiled(conv.input),
-            output: tiled(conv.output),
-            kernel: [1, 1],
-            stride: 1,
-            padding: 0,
-        };
+        let pointwise =
+            Conv { input: tiled(conv.input), output: tiled(conv.output), kernel: [1, 1], stride: 1, padding: 0 };
         Product::new(&pointwise, transposed, PLANES, self.quads)
     }
 
     /// A dispatch with a thread for each tile of each example, and how many those are.
-    fn over_tiles(
-        &self,
-        template: &'static str,
-        planes: Planes,
-        matrix: Matrix,
-    ) -> (Dispatch, usize) {
+    fn over_tiles(&self, template: &'static str, planes: Planes, matrix: Matrix) -> (Dispatch, usize) {
         let (tiles, batch) = (tiled(planes), self.batch());
         let dispatch = Dispatch::covering(template, tiles.elements() * batch)
             .with([("HEIGHT", planes.height), ("WIDTH", planes.width), ("BATCH", batch)])
@@ -94,20 +84,9 @@ impl Lowering {
         (dispatch, tiles.elements() * batch)
     }
 
-    fn transform_tiles(
-        &mut self,
-        planes: Planes,
-        matrix: Matrix,
-        padding: usize,
-        source: BufferId,
-        result: BufferId,
-    ) {
+    fn transform_tiles(&mut self, planes: Planes, matrix: Matrix, padding: usize, source: BufferId, result: BufferId) {
         let (dispatch, items) = self.over_tiles("winograd_tiles", planes, matrix);
-        let dispatch = dispatch.with([("PADDING", padding)]).floats(
-            "source",
-            source,
-            planes.elements() * self.batch(),
-        );
+        let dispatch = dispatch.with([("PADDING", padding)]).floats("source", source, planes.elements() * self.batch());
         self.dispatches.push(dispatch.floats("result", result, PLANES * items));
     }
 
@@ -120,16 +99,13 @@ impl Lowering {
         bias: Option<BufferId>,
         result: BufferId,
     ) {
-        let [left, right, products] =
-            [Scratch::Left, Scratch::Right, Scratch::Products].map(|name| self.scratch(name));
-        let (from, to) =
-            if transposed { (conv.output, conv.input) } else { (conv.input, conv.output) };
+        let [left, right, products] = [Scratch::Left, Scratch::Right, Scratch::Products].map(|name| self.scratch(name));
+        let (from, to) = if transposed { (conv.output, conv.input) } else { (conv.input, conv.output) };
         let mut matrix = weight_matrix();
         if transposed {
             matrix.iter_mut().for_each(|row| row.reverse());
         }
-        let weights =
-            Dispatch::covering("winograd_weights", pairs(conv)).with([("matrix", matrix)]);
+        let weights = Dispatch::covering("winograd_weights", pairs(conv)).with([("matrix", matrix)]);
         self.dispatches.push(weights.floats("weight", weight, 9 * pairs(conv)).floats(
             "result",
             left,
@@ -139,31 +115,21 @@ impl Lowering {
         self.product(self.products(conv, transposed), right, left, None, products);
 
         let (image, items) = self.over_tiles("winograd_image", to, transpose(evaluation(4)));
+        let image = image.with([("BIAS", bias.is_some())]).floats("source", products, PLANES * items);
         let image =
-            image.with([("BIAS", bias.is_some())]).floats("source", products, PLANES * items);
-        let image = image.floats_if_any("bias", bias, to.channels).floats(
-            "result",
-            result,
-            to.elements() * self.batch(),
-        );
+            image.floats_if_any("bias", bias, to.channels).floats("result", result, to.elements() * self.batch());
         self.dispatches.push(image);
     }
 
-    pub(super) fn winograd_weight_gradient(
-        &mut self,
-        conv: &Conv,
-        x: BufferId,
-        dy: BufferId,
-        result: BufferId,
-    ) {
+    pub(super) fn winograd_weight_gradient(&mut self, conv: &Conv, x: BufferId, dy: BufferId, result: BufferId) {
         // The same tensors share the same buffers as in the forward pass, which keeps those small.
         let [sums, inputs, gradients] =
             [Scratch::Left, Scratch::Right, Scratch::Products].map(|name| self.scratch(name));
         self.transform_tiles(conv.input, input_matrix(), 1, x, inputs);
         self.transform_tiles(conv.output, evaluation(4), 0, dy, gradients);
         self.product_gradient(self.products(conv, false), inputs, gradients, sums);
-        let kernels = Dispatch::covering("winograd_weight_gradient", pairs(conv))
-            .with([("matrix", transpose(weight_matrix()))]);
+        let kernels =
+            Dispatch::covering("winograd_weight_gradient", pairs(conv)).with([("matrix", transpose(weight_matrix()))]);
         self.dispatches.push(kernels.floats("source", sums, PLANES * pairs(conv)).floats(
             "result",
             result,

@@ -14,8 +14,7 @@ pub struct Case {
 impl Case {
     /// A batch with room for five more examples than it has, unless they fill whole cache lines.
     fn new(kernel: Kernel, reads: Vec<Shape>, write: Shape, examples: usize) -> Self {
-        let batch =
-            if examples.is_multiple_of(32) { examples } else { (examples + 5).next_multiple_of(4) };
+        let batch = if examples.is_multiple_of(32) { examples } else { (examples + 5).next_multiple_of(4) };
         Self { kernel, reads, write, examples, batch }
     }
 
@@ -25,23 +24,11 @@ impl Case {
 
     /// Its reads are the first buffers, and it writes the next.
     pub fn plan(&self) -> Plan {
-        let launch = Launch {
-            kernel: self.kernel.clone(),
-            reads: (0..self.reads.len()).collect(),
-            write: self.reads.len(),
-        };
+        let launch =
+            Launch { kernel: self.kernel.clone(), reads: (0..self.reads.len()).collect(), write: self.reads.len() };
         Plan {
-            buffers: self
-                .reads
-                .iter()
-                .chain([&self.write])
-                .map(|shape| self.floats(shape))
-                .collect(),
-            programs: vec![Program {
-                batch: self.batch,
-                block: self.batch,
-                launches: vec![launch],
-            }],
+            buffers: self.reads.iter().chain([&self.write]).map(|shape| self.floats(shape)).collect(),
+            programs: vec![Program { batch: self.batch, block: self.batch, launches: vec![launch] }],
             scalars: 2,
         }
     }
@@ -62,29 +49,15 @@ pub fn conv(
 ) -> [Case; 3] {
     let extent = |size, kernel| (size + 2 * padding - kernel) / stride + 1;
     let input = Planes::of(&input);
-    let output = Planes {
-        channels,
-        height: extent(input.height, kernel[0]),
-        width: extent(input.width, kernel[1]),
-    };
+    let output = Planes { channels, height: extent(input.height, kernel[0]), width: extent(input.width, kernel[1]) };
     let conv = Conv { input, output, kernel, stride, padding };
     let weight = Shape::single([channels * input.channels * conv.taps()]);
     let bias = (examples % 2 == 1).then(|| Shape::single([channels]));
     let forward = [images(input), weight.clone()].into_iter().chain(bias).collect();
     [
         Case::new(Kernel::Conv(conv), forward, images(output), examples),
-        Case::new(
-            Kernel::ConvInputGradient(conv),
-            vec![images(output), weight.clone()],
-            images(input),
-            examples,
-        ),
-        Case::new(
-            Kernel::ConvWeightGradient(conv),
-            vec![images(input), images(output)],
-            weight,
-            examples,
-        ),
+        Case::new(Kernel::ConvInputGradient(conv), vec![images(output), weight.clone()], images(input), examples),
+        Case::new(Kernel::ConvWeightGradient(conv), vec![images(input), images(output)], weight, examples),
     ]
 }
 
@@ -125,28 +98,13 @@ pub fn norms() -> Vec<Case> {
         ([2, 3, 3], [1, 1], None, true, 2),
     ] {
         let norm = Norm { input: Planes::of(&dims), epsilon, relu, window };
-        let (x, y, pair, one) = (
-            images(norm.input),
-            images(norm.output()),
-            Shape::single([2, dims[0]]),
-            Shape::single([dims[0]]),
-        );
-        let statistics =
-            if epsilon.is_some() { vec![pair.clone(), one.clone(), one] } else { Vec::new() };
+        let (x, y, pair, one) =
+            (images(norm.input), images(norm.output()), Shape::single([2, dims[0]]), Shape::single([dims[0]]));
+        let statistics = if epsilon.is_some() { vec![pair.clone(), one.clone(), one] } else { Vec::new() };
         let mut reads = [vec![x.clone(), y.clone()], statistics.clone()].concat();
-        cases.push(Case::new(
-            Kernel::Norm(norm),
-            [vec![x.clone()], statistics].concat(),
-            y,
-            examples,
-        ));
+        cases.push(Case::new(Kernel::Norm(norm), [vec![x.clone()], statistics].concat(), y, examples));
         if epsilon.is_some() {
-            cases.push(Case::new(
-                Kernel::Moments(norm.input),
-                vec![x.clone()],
-                pair.clone(),
-                examples,
-            ));
+            cases.push(Case::new(Kernel::Moments(norm.input), vec![x.clone()], pair.clone(), examples));
             cases.push(Case::new(Kernel::NormSums(norm), reads.clone(), pair.clone(), examples));
             reads.push(pair);
         }
@@ -158,12 +116,7 @@ pub fn norms() -> Vec<Case> {
 pub fn gathers() -> Vec<Case> {
     let gather = |source, bytes, dims: [usize; 3], affine: bool| {
         let (planes, reads) = (Planes::of(&dims), affine.then(|| Shape::single([2, dims[0]])));
-        Case::new(
-            Kernel::Gather(Gather { source, bytes, planes }),
-            reads.into_iter().collect(),
-            images(planes),
-            13,
-        )
+        Case::new(Kernel::Gather(Gather { source, bytes, planes }), reads.into_iter().collect(), images(planes), 13)
     };
     vec![
         gather(Source::Inputs, true, [3, 5, 7], true),
@@ -189,60 +142,34 @@ pub fn view(shape: &Shape) -> View {
 fn every_instruction(shape: Shape) -> Case {
     use Instruction as I;
     let row = View { offset: 3, ..view(&Shape::single([1, shape.dims[1]])) };
-    let mut code = vec![
-        I::Read(0, view(&shape)),
-        I::Read(1, row.clone()),
-        I::Unary(Unary::Abs, 0),
-        I::Literal(-30.0),
-    ];
-    code.extend([
-        I::Binary(Binary::Less, 0, 1),
-        I::Select(4, 0, 1),
-        I::Binary(Binary::Equal, 0, 5),
-        I::Scalar(1),
-    ]);
+    let mut code = vec![I::Read(0, view(&shape)), I::Read(1, row.clone()), I::Unary(Unary::Abs, 0), I::Literal(-30.0)];
+    code.extend([I::Binary(Binary::Less, 0, 1), I::Select(4, 0, 1), I::Binary(Binary::Equal, 0, 5), I::Scalar(1)]);
     code.extend([I::Position(row.clone()), I::Uniform(7, view(&shape)), I::Uniform(u32::MAX, row)]);
     code.extend([Unary::Sqrt, Unary::Log].map(|unary| I::Unary(unary, 2)));
     code.extend(
         [Unary::Negate, Unary::Sign, Unary::Exp, Unary::Relu, Unary::Tanh, Unary::Sigmoid]
             .map(|unary| I::Unary(unary, 0)),
     );
-    code.extend(
-        [Binary::Subtract, Binary::Multiply, Binary::Maximum].map(|binary| I::Binary(binary, 0, 1)),
-    );
+    code.extend([Binary::Subtract, Binary::Multiply, Binary::Maximum].map(|binary| I::Binary(binary, 0, 1)));
     code.extend([I::Binary(Binary::Divide, 0, 3), I::Binary(Binary::Multiply, 3, 3)]);
     code.push(I::Unary(Unary::Tanh, code.len() - 1));
     for term in 0..code.len() - 2 {
         code.push(I::Binary(Binary::Add, term, code.len() - 1));
     }
     let reads = vec![shape.clone(), Shape::single([shape.dims[1] + 3])];
-    Case::new(
-        Kernel::Expression(Expression { shape: shape.clone(), code, reduce: None }),
-        reads,
-        shape,
-        6,
-    )
+    Case::new(Kernel::Expression(Expression { shape: shape.clone(), code, reduce: None }), reads, shape, 6)
 }
 
 fn reduction(reduction: Reduction, shape: Shape, into: Shape, examples: usize) -> Case {
     // Below zero, so that a maximum can't pass by meeting an empty lane.
-    let code = vec![
-        Instruction::Read(0, view(&shape)),
-        Instruction::Literal(-9.0),
-        Instruction::Binary(Binary::Add, 0, 1),
-    ];
+    let code =
+        vec![Instruction::Read(0, view(&shape)), Instruction::Literal(-9.0), Instruction::Binary(Binary::Add, 0, 1)];
     let reduce = Some(Reduce { reduction, into: view(&into) });
-    Case::new(
-        Kernel::Expression(Expression { shape: shape.clone(), code, reduce }),
-        vec![shape],
-        into,
-        examples,
-    )
+    Case::new(Kernel::Expression(Expression { shape: shape.clone(), code, reduce }), vec![shape], into, examples)
 }
 
 pub fn expressions() -> Vec<Case> {
-    let mut cases =
-        vec![every_instruction(Shape::batched([3, 5])), every_instruction(Shape::single([901, 5]))];
+    let mut cases = vec![every_instruction(Shape::batched([3, 5])), every_instruction(Shape::single([901, 5]))];
     for kind in [Reduction::Sum, Reduction::Max] {
         cases.extend([
             reduction(kind, Shape::batched([10]), Shape::batched([1]), 7),

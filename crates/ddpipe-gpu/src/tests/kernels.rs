@@ -17,11 +17,7 @@ fn operands(case: &Case) -> Vec<Vec<f64>> {
                 Kernel::Norm(_) | Kernel::NormSums(_) | Kernel::NormGradient(_) if read == 0 => {
                     (8.0 * value).round() / 8.0
                 }
-                Kernel::Norm(_) | Kernel::NormSums(_) | Kernel::NormGradient(_)
-                    if shape.dims.len() == 2 =>
-                {
-                    value.abs()
-                }
+                Kernel::Norm(_) | Kernel::NormSums(_) | Kernel::NormGradient(_) if shape.dims.len() == 2 => value.abs(),
                 _ => value,
             }
         };
@@ -35,30 +31,17 @@ fn member_step(member: usize, examples: usize) -> MemberStep {
     let pick = |example| {
         let draw = |field, bound| random.stream(example as u64).below(field, bound);
         let shift = [2, 3].map(|field| draw(field, 5) as i8 - 2);
-        Pick {
-            input_row: draw(0, ROWS) as u32,
-            target_row: draw(1, ROWS) as u32,
-            shift,
-            flip: draw(4, 2) == 1,
-        }
+        Pick { input_row: draw(0, ROWS) as u32, target_row: draw(1, ROWS) as u32, shift, flip: draw(4, 2) == 1 }
     };
-    MemberStep {
-        member,
-        scalars: vec![0.5, -1.25],
-        key: 0xdead_beef,
-        picks: (0..examples).map(pick).collect(),
-    }
+    MemberStep { member, scalars: vec![0.5, -1.25], key: 0xdead_beef, picks: (0..examples).map(pick).collect() }
 }
 
 /// Runs a case in slots 0 and 2, beside a member of NaNs and one that takes no part.
 fn check(case: &Case) {
-    let (label, plan, reads, output) =
-        (case.kernel.label(), case.plan(), operands(case), case.reads.len());
+    let (label, plan, reads, output) = (case.kernel.label(), case.plan(), operands(case), case.reads.len());
     let (rows, data) = match case.kernel {
         Kernel::Gather(gather) => {
-            let rows: Vec<_> = (0..ROWS * gather.planes.elements())
-                .map(|index| (index * 37 % 251) as u8)
-                .collect();
+            let rows: Vec<_> = (0..ROWS * gather.planes.elements()).map(|index| (index * 37 % 251) as u8).collect();
             let floats = rows.iter().flat_map(|&value| f32::from(value).to_le_bytes());
             let mut bytes = if gather.bytes { rows.clone() } else { floats.collect() };
             let row_bytes = bytes.len() / ROWS;
@@ -73,11 +56,8 @@ fn check(case: &Case) {
         for (buffer, &floats) in plan.buffers.iter().enumerate() {
             let mut values = vec![f32::NAN; floats];
             if buffer < output && member % 2 == 0 {
-                let (used, room) =
-                    if case.reads[buffer].batched { (case.examples, case.batch) } else { (1, 1) };
-                let padded = reads[buffer]
-                    .chunks(used)
-                    .flat_map(|lanes| lanes.iter().chain(&[0.0; 8]).take(room));
+                let (used, room) = if case.reads[buffer].batched { (case.examples, case.batch) } else { (1, 1) };
+                let padded = reads[buffer].chunks(used).flat_map(|lanes| lanes.iter().chain(&[0.0; 8]).take(room));
                 values = padded.map(|&value| value as f32).collect();
             }
             session.write(member, buffer, &values).unwrap();
@@ -91,10 +71,7 @@ fn check(case: &Case) {
     session.run(0, &step(&[0])).unwrap();
     let results = session.read(&[0, 2, 3], &[output]).unwrap().concat();
     assert!(results[0] == results[1], "{label} differs in a group, or has NaNs");
-    assert!(
-        results[2].iter().all(|value| value.is_nan()),
-        "{label} wrote to a member that took no part"
-    );
+    assert!(results[2].iter().all(|value| value.is_nan()), "{label} wrote to a member that took no part");
 
     let (used, room) = if case.write.batched { (case.examples, case.batch) } else { (1, 1) };
     assert!(
@@ -104,14 +81,10 @@ fn check(case: &Case) {
     let found: Vec<_> = results[0].chunks(room).flat_map(|lanes| &lanes[..used]).collect();
     let expected = reference::compute(case, &reads, &member_step(0, case.examples), &rows);
     // A variance is judged apart from its far larger mean.
-    let part =
-        if matches!(case.kernel, Kernel::Moments(_)) { found.len() / 2 } else { found.len() };
+    let part = if matches!(case.kernel, Kernel::Moments(_)) { found.len() / 2 } else { found.len() };
     for (found, expected) in found.chunks(part).zip(expected.chunks(part)) {
-        let error: f64 = found
-            .iter()
-            .zip(expected)
-            .map(|(&&found, expected)| (f64::from(found) - expected).powi(2))
-            .sum();
+        let error: f64 =
+            found.iter().zip(expected).map(|(&&found, expected)| (f64::from(found) - expected).powi(2)).sum();
         let error = (error / expected.iter().map(|value| value * value).sum::<f64>()).sqrt();
         assert!(error < 3e-6, "{:?} is out by {error:e}", case.kernel);
     }

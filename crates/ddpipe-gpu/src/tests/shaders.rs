@@ -14,26 +14,17 @@ fn dispatches(case: &Case) -> Vec<Dispatch> {
 /// Parses and validates a shader, and holds it to WebGPU's default limits.
 fn validate(shader: &Shader) {
     let source = shader.render().unwrap();
-    let module = naga::front::wgsl::parse_str(&source)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-    let mut validator = naga::valid::Validator::new(
-        naga::valid::ValidationFlags::all(),
-        naga::valid::Capabilities::empty(),
-    );
+    let module =
+        naga::front::wgsl::parse_str(&source).unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+    let mut validator =
+        naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty());
     validator.validate(&module).unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
 
     let limits = wgpu::Limits::default();
-    let shared = module
-        .global_variables
-        .iter()
-        .filter(|(_, global)| global.space == naga::AddressSpace::WorkGroup);
-    let bytes: u32 =
-        shared.map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx())).sum();
+    let shared = module.global_variables.iter().filter(|(_, global)| global.space == naga::AddressSpace::WorkGroup);
+    let bytes: u32 = shared.map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx())).sum();
     assert!(bytes <= limits.max_compute_workgroup_storage_size, "{shader:?}");
-    assert!(
-        module.entry_points[0].workgroup_size[0] <= limits.max_compute_invocations_per_workgroup,
-        "{shader:?}"
-    );
+    assert!(module.entry_points[0].workgroup_size[0] <= limits.max_compute_invocations_per_workgroup, "{shader:?}");
 }
 
 /// A case for each variant of the convolution shaders that a broad range of shapes calls for.
@@ -41,22 +32,12 @@ fn validate(shader: &Shader) {
 pub fn tile_variants(names: &[&str]) -> Vec<Case> {
     const CHANNELS: [usize; 9] = [1, 3, 4, 8, 12, 16, 32, 64, 128];
     let mut cases = Vec::new();
-    for (inputs, outputs) in
-        CHANNELS.into_iter().flat_map(|inputs| CHANNELS.map(|outputs| (inputs, outputs)))
-    {
-        for (kernel, stride) in [1, 2, 3, 4, 5, 6]
-            .into_iter()
-            .flat_map(|kernel| [1, 2, 3].map(|stride| (kernel, stride)))
+    for (inputs, outputs) in CHANNELS.into_iter().flat_map(|inputs| CHANNELS.map(|outputs| (inputs, outputs))) {
+        for (kernel, stride) in
+            [1, 2, 3, 4, 5, 6].into_iter().flat_map(|kernel| [1, 2, 3].map(|stride| (kernel, stride)))
         {
             for (side, examples) in [(1, 2), (2, 3), (4, 32), (8, 3), (16, 32)] {
-                cases.extend(cases::conv(
-                    [inputs, side, side],
-                    outputs,
-                    [kernel; 2],
-                    stride,
-                    kernel / 2,
-                    examples,
-                ));
+                cases.extend(cases::conv([inputs, side, side], outputs, [kernel; 2], stride, kernel / 2, examples));
             }
         }
     }
@@ -64,16 +45,10 @@ pub fn tile_variants(names: &[&str]) -> Vec<Case> {
     let mut seen = BTreeSet::new();
     cases.retain(|case| {
         let variant = |Dispatch { shader, .. }| {
-            let values: BTreeMap<_, _> =
-                shader.values.into_iter().filter(|(name, _)| names.contains(name)).collect();
+            let values: BTreeMap<_, _> = shader.values.into_iter().filter(|(name, _)| names.contains(name)).collect();
             (shader.template, values)
         };
-        dispatches(case)
-            .into_iter()
-            .map(variant)
-            .filter(|variant| seen.insert(variant.clone()))
-            .count()
-            > 0
+        dispatches(case).into_iter().map(variant).filter(|variant| seen.insert(variant.clone())).count() > 0
     });
     cases
 }
@@ -87,8 +62,7 @@ pub const WORKGROUP_TILE: [&str; 6] = ["BANDS", "COLUMNS", "LINE_BANDS", "LANES"
 #[test]
 fn every_shader_variant_is_valid_within_the_default_limits() {
     let tiles = tile_variants(&[&THREAD_TILE[..], &WORKGROUP_TILE[..]].concat());
-    let cases =
-        [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), tiles];
+    let cases = [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), tiles];
     let shaders: std::collections::HashSet<_> =
         cases.iter().flatten().flat_map(dispatches).map(|dispatch| dispatch.shader).collect();
     shaders.iter().for_each(validate);

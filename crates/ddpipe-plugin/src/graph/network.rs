@@ -75,12 +75,7 @@ impl Network {
         self.targets.shape().elements()
     }
 
-    pub fn parameter(
-        &mut self,
-        name: impl Into<String>,
-        dims: impl Into<Vec<usize>>,
-        init: Init,
-    ) -> Tensor {
+    pub fn parameter(&mut self, name: impl Into<String>, dims: impl Into<Vec<usize>>, init: Init) -> Tensor {
         self.add(Parameter { name: name.into(), dims: dims.into(), init, trainable: true })
     }
 
@@ -95,19 +90,11 @@ impl Network {
         let trainable = || self.parameters.iter().filter(|parameter| parameter.trainable);
         let names: Vec<&str> = trainable().map(|parameter| parameter.name.as_str()).collect();
         let chosen: HashSet<&str> = patterns.select(&names)?.into_iter().collect();
-        Ok(trainable()
-            .filter(|parameter| chosen.contains(parameter.name.as_str()))
-            .map(Parameter::tensor)
-            .collect())
+        Ok(trainable().filter(|parameter| chosen.contains(parameter.name.as_str())).map(Parameter::tensor).collect())
     }
 
     /// `name.weight` and `name.bias`, initialised as PyTorch's layers are.
-    fn weight_and_bias(
-        &mut self,
-        name: &str,
-        dims: &[usize],
-        bias: bool,
-    ) -> (Tensor, Option<Tensor>) {
+    fn weight_and_bias(&mut self, name: &str, dims: &[usize], bias: bool) -> (Tensor, Option<Tensor>) {
         let init = Init::Uniform(1.0 / (Shape::single(&dims[1..]).elements() as f64).sqrt());
         let weight = self.parameter(format!("{name}.weight"), dims, init.clone());
         (weight, bias.then(|| self.parameter(format!("{name}.bias"), [dims[0]], init)))
@@ -129,39 +116,25 @@ impl Network {
         stride: usize,
         bias: bool,
     ) -> Tensor {
-        let (weight, bias) =
-            self.weight_and_bias(name, &[channels, channels_of(x), kernel, kernel], bias);
+        let (weight, bias) = self.weight_and_bias(name, &[channels, channels_of(x), kernel, kernel], bias);
         x.conv(&weight, bias.as_ref(), stride, kernel / 2)
     }
 
     /// PyTorch's `BatchNorm1d` or `BatchNorm2d`, with its defaults.
     pub fn batch_norm(&mut self, name: &str, x: &Tensor) -> Tensor {
-        let parts = [
-            ("weight", 1.0, true),
-            ("bias", 0.0, true),
-            ("running_mean", 0.0, false),
-            ("running_var", 1.0, false),
-        ];
+        let parts =
+            [("weight", 1.0, true), ("bias", 0.0, true), ("running_mean", 0.0, false), ("running_var", 1.0, false)];
         let parameters = parts.map(|(part, start, trainable)| {
             let name = format!("{name}.{part}");
-            self.add(Parameter {
-                name,
-                dims: vec![channels_of(x)],
-                init: Init::Constant(start),
-                trainable,
-            })
+            self.add(Parameter { name, dims: vec![channels_of(x)], init: Init::Constant(start), trainable })
         });
-        Tensor::new(
-            Op::BatchNorm { momentum: 0.1, epsilon: 1e-5 },
-            [std::slice::from_ref(x), &parameters].concat(),
-        )
+        Tensor::new(Op::BatchNorm { momentum: 0.1, epsilon: 1e-5 }, [std::slice::from_ref(x), &parameters].concat())
     }
 
     /// The results of the model's activation functions, from input to output.
     pub fn activations(&self) -> Vec<Tensor> {
         let is_activation = |tensor: &&Tensor| {
-            tensor.shape().batched
-                && matches!(tensor.op(), Op::Unary(Unary::Relu | Unary::Tanh | Unary::Sigmoid))
+            tensor.shape().batched && matches!(tensor.op(), Op::Unary(Unary::Relu | Unary::Tanh | Unary::Sigmoid))
         };
         Tensor::in_order([&self.output]).into_iter().filter(is_activation).cloned().collect()
     }

@@ -37,9 +37,7 @@ impl Shape {
     fn broadcast(&self, other: &Self) -> Option<Self> {
         let rank = self.dims.len().max(other.dims.len());
         let pairs = self.padded(rank).into_iter().zip(other.padded(rank));
-        let dims = pairs
-            .map(|(a, b)| (a == b || a == 1 || b == 1).then_some(a.max(b)))
-            .collect::<Option<_>>()?;
+        let dims = pairs.map(|(a, b)| (a == b || a == 1 || b == 1).then_some(a.max(b))).collect::<Option<_>>()?;
         Some(Self { dims, batched: self.batched || other.batched })
     }
 }
@@ -47,8 +45,7 @@ impl Shape {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let batch = self.batched.then(|| "batch".to_owned());
-        let sizes: Vec<_> =
-            batch.into_iter().chain(self.dims.iter().map(usize::to_string)).collect();
+        let sizes: Vec<_> = batch.into_iter().chain(self.dims.iter().map(usize::to_string)).collect();
         write!(f, "[{}]", sizes.join(", "))
     }
 }
@@ -160,10 +157,8 @@ pub enum Op {
 impl Op {
     /// The shape of its result, or why it can't take `inputs`.
     pub(super) fn shape(&self, inputs: &[&Shape]) -> Result<Shape, String> {
-        let listed =
-            || inputs.iter().map(|shape| shape.to_string()).collect::<Vec<_>>().join(" and ");
-        let shape =
-            self.infer(inputs).ok_or_else(|| format!("{self:?} can't take {}", listed()))?;
+        let listed = || inputs.iter().map(|shape| shape.to_string()).collect::<Vec<_>>().join(" and ");
+        let shape = self.infer(inputs).ok_or_else(|| format!("{self:?} can't take {}", listed()))?;
         if shape.elements() == 0 {
             return Err(format!("{self:?} leaves nothing of {}", listed()));
         }
@@ -178,22 +173,20 @@ impl Op {
     fn infer(&self, inputs: &[&Shape]) -> Option<Shape> {
         let per_channel = |shape: &&Shape, channels: usize| **shape == Shape::single([channels]);
         match (self, inputs) {
-            (Self::Input(shape) | Self::Targets(shape) | Self::Uniform(shape), [])
-            | (Self::Host { shape, .. }, _) => Some(shape.clone()),
-            (Self::Parameter { dims, .. } | Self::Initial { dims, .. }, []) => {
-                Some(Shape::single(dims.clone()))
+            (Self::Input(shape) | Self::Targets(shape) | Self::Uniform(shape), []) | (Self::Host { shape, .. }, _) => {
+                Some(shape.clone())
             }
+            (Self::Parameter { dims, .. } | Self::Initial { dims, .. }, []) => Some(Shape::single(dims.clone())),
             (Self::Constant(value), []) => value.is_finite().then(Shape::default),
             (Self::Step | Self::Rate | Self::BatchSize, []) => Some(Shape::default()),
-            (Self::Index { dims, axis }, []) => {
-                (*axis < dims.len()).then(|| Shape::single(dims.clone()))
-            }
+            (Self::Index { dims, axis }, []) => (*axis < dims.len()).then(|| Shape::single(dims.clone())),
             (Self::Unary(_) | Self::Detach, &[x]) => Some(x.clone()),
             (Self::Binary(_), [a, b]) => a.broadcast(b),
             (Self::Select, [condition, a, b]) => condition.broadcast(a)?.broadcast(b),
             (Self::IfTraining, &[a, b]) => (a == b).then(|| a.clone()),
-            (Self::Reshape(dims), [x]) => Some(Shape { dims: dims.clone(), batched: x.batched })
-                .filter(|shape| shape.elements() == x.elements()),
+            (Self::Reshape(dims), [x]) => {
+                Some(Shape { dims: dims.clone(), batched: x.batched }).filter(|shape| shape.elements() == x.elements())
+            }
             (Self::Reduce { axes, batch, .. }, [x]) if x.batched || !batch => {
                 let mut dims = x.dims.clone();
                 for &axis in axes {
@@ -204,40 +197,23 @@ impl Op {
             (&Self::Conv { stride, padding }, [x, weight, bias @ ..])
                 if x.batched && !weight.batched && bias.len() < 2 =>
             {
-                let (&[channels, height, width], &[outputs, inputs, rows, columns]) =
-                    (&x.dims[..], &weight.dims[..])
+                let (&[channels, height, width], &[outputs, inputs, rows, columns]) = (&x.dims[..], &weight.dims[..])
                 else {
                     return None;
                 };
                 let extent = |size: usize, kernel: usize| {
-                    Some(
-                        padding
-                            .checked_mul(2)?
-                            .checked_add(size)?
-                            .checked_sub(kernel)?
-                            .checked_div(stride)?
-                            + 1,
-                    )
+                    Some(padding.checked_mul(2)?.checked_add(size)?.checked_sub(kernel)?.checked_div(stride)? + 1)
                 };
                 let fits = channels == inputs && bias.iter().all(|bias| per_channel(bias, outputs));
-                fits.then_some(Shape::batched([
-                    outputs,
-                    extent(height, rows)?,
-                    extent(width, columns)?,
-                ]))
+                fits.then_some(Shape::batched([outputs, extent(height, rows)?, extent(width, columns)?]))
             }
             (Self::BatchNorm { .. }, &[x, ref rest @ ..]) if x.batched && rest.len() == 4 => {
-                let fits = matches!(x.dims.len(), 1 | 3)
-                    && rest.iter().all(|shape| per_channel(shape, x.dims[0]));
+                let fits = matches!(x.dims.len(), 1 | 3) && rest.iter().all(|shape| per_channel(shape, x.dims[0]));
                 fits.then(|| x.clone())
             }
             (Self::MaxPool { window }, [x]) if x.batched => {
                 let &[channels, height, width] = &x.dims[..] else { return None };
-                Some(Shape::batched([
-                    channels,
-                    height.checked_div(window[0])?,
-                    width.checked_div(window[1])?,
-                ]))
+                Some(Shape::batched([channels, height.checked_div(window[0])?, width.checked_div(window[1])?]))
             }
             _ => None,
         }

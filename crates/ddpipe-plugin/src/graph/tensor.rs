@@ -149,20 +149,12 @@ impl Tensor {
 
     /// Sums over `axes`, which keep a size of one.
     pub fn sum_over(&self, axes: impl IntoIterator<Item = usize>) -> Self {
-        self.then(Op::Reduce {
-            reduction: Reduction::Sum,
-            axes: axes.into_iter().collect(),
-            batch: false,
-        })
+        self.then(Op::Reduce { reduction: Reduction::Sum, axes: axes.into_iter().collect(), batch: false })
     }
 
     /// The largest over `axes`, which keep a size of one.
     pub fn max_over(&self, axes: impl IntoIterator<Item = usize>) -> Self {
-        self.then(Op::Reduce {
-            reduction: Reduction::Max,
-            axes: axes.into_iter().collect(),
-            batch: false,
-        })
+        self.then(Op::Reduce { reduction: Reduction::Max, axes: axes.into_iter().collect(), batch: false })
     }
 
     /// The sum of its elements: of each example's, if it is batched.
@@ -183,10 +175,7 @@ impl Tensor {
     }
 
     pub fn conv(&self, weight: &Self, bias: Option<&Self>, stride: usize, padding: usize) -> Self {
-        Self::new(
-            Op::Conv { stride, padding },
-            [self, weight].into_iter().chain(bias).cloned().collect::<Vec<_>>(),
-        )
+        Self::new(Op::Conv { stride, padding }, [self, weight].into_iter().chain(bias).cloned().collect::<Vec<_>>())
     }
 
     /// Flattens, then multiplies by an `[outputs, inputs]` weight.
@@ -221,13 +210,8 @@ impl Tensor {
     pub fn rewrite(roots: &[Self], mut change: impl FnMut(&Self, Self) -> Self) -> Vec<Self> {
         let mut copies: HashMap<&Self, Self> = HashMap::new();
         for tensor in Self::in_order(roots) {
-            let inputs: Vec<Self> =
-                tensor.inputs().iter().map(|input| copies[input].clone()).collect();
-            let copy = if inputs == tensor.inputs() {
-                tensor.clone()
-            } else {
-                Self::new(tensor.op().clone(), inputs)
-            };
+            let inputs: Vec<Self> = tensor.inputs().iter().map(|input| copies[input].clone()).collect();
+            let copy = if inputs == tensor.inputs() { tensor.clone() } else { Self::new(tensor.op().clone(), inputs) };
             copies.insert(tensor, change(tensor, copy));
         }
         roots.iter().map(|root| copies[root].clone()).collect()

@@ -29,17 +29,8 @@ struct Wire {
 impl Network {
     /// All its tensors, each after its inputs.
     pub fn tensors(&self) -> Vec<&Tensor> {
-        let updates = self
-            .updates
-            .iter()
-            .chain(&self.decays)
-            .flat_map(|(parameter, value)| [parameter, value]);
-        Tensor::in_order(
-            [&self.input, &self.output, &self.targets]
-                .into_iter()
-                .chain(&self.penalties)
-                .chain(updates),
-        )
+        let updates = self.updates.iter().chain(&self.decays).flat_map(|(parameter, value)| [parameter, value]);
+        Tensor::in_order([&self.input, &self.output, &self.targets].into_iter().chain(&self.penalties).chain(updates))
     }
 
     pub fn to_json(&self) -> Result<Value> {
@@ -47,15 +38,10 @@ impl Network {
         tensors.iter().try_for_each(|tensor| tensor.check())?;
         let places: HashMap<&Tensor, usize> = tensors.iter().copied().zip(0..).collect();
         let all = |tensors: &[Tensor]| tensors.iter().map(|tensor| places[tensor]).collect();
-        let pairs = |pairs: &[(Tensor, Tensor)]| {
-            pairs.iter().map(|(a, b)| (places[a], places[b])).collect()
-        };
+        let pairs = |pairs: &[(Tensor, Tensor)]| pairs.iter().map(|(a, b)| (places[a], places[b])).collect();
         Ok(serde_json::to_value(Wire {
             parameters: self.parameters.clone(),
-            operations: tensors
-                .iter()
-                .map(|tensor| (tensor.op().clone(), all(tensor.inputs())))
-                .collect(),
+            operations: tensors.iter().map(|tensor| (tensor.op().clone(), all(tensor.inputs()))).collect(),
             input: places[&self.input],
             output: places[&self.output],
             targets: places[&self.targets],
@@ -69,29 +55,24 @@ impl Network {
     pub fn from_json(json: Value) -> Result<Self> {
         let wire: Wire = serde_json::from_value(json)?;
         if wire.operations.len() > MAX_OPERATIONS {
-            return Err(Error::input(format!(
-                "the network has more than the limit of {MAX_OPERATIONS} operations"
-            )));
+            return Err(Error::input(format!("the network has more than the limit of {MAX_OPERATIONS} operations")));
         }
         let find = |tensors: &[Tensor], place: usize| {
-            tensors.get(place).cloned().ok_or_else(|| {
-                Error::input(format!("operation {place} is read before it is defined"))
-            })
+            tensors
+                .get(place)
+                .cloned()
+                .ok_or_else(|| Error::input(format!("operation {place} is read before it is defined")))
         };
         let mut tensors = Vec::new();
         for (op, inputs) in wire.operations {
-            let inputs = inputs
-                .into_iter()
-                .map(|place| find(&tensors, place))
-                .collect::<Result<Vec<_>>>()?;
+            let inputs = inputs.into_iter().map(|place| find(&tensors, place)).collect::<Result<Vec<_>>>()?;
             let tensor = Tensor::new(op, inputs);
             tensor.check()?;
             tensors.push(tensor);
         }
         let get = |place| find(&tensors, place);
-        let pairs = |pairs: Vec<(usize, usize)>| {
-            pairs.into_iter().map(|(a, b)| Ok((get(a)?, get(b)?))).collect::<Result<_>>()
-        };
+        let pairs =
+            |pairs: Vec<(usize, usize)>| pairs.into_iter().map(|(a, b)| Ok((get(a)?, get(b)?))).collect::<Result<_>>();
         let network = Self {
             parameters: wire.parameters,
             input: get(wire.input)?,
@@ -126,33 +107,24 @@ impl Network {
             }
         }
         if weights > MAX_WEIGHTS {
-            return Err(Error::input(format!(
-                "the model has {weights} weights, past the limit of 2³⁰"
-            )));
+            return Err(Error::input(format!("the model has {weights} weights, past the limit of 2³⁰")));
         }
         for tensor in self.tensors() {
             if let Op::Parameter { name, dims } | Op::Initial { name, dims } = tensor.op()
                 && declared.get(name) != Some(&dims)
             {
-                return Err(Error::input(format!(
-                    "no parameter `{name}` of shape {dims:?} is declared"
-                )));
+                return Err(Error::input(format!("no parameter `{name}` of shape {dims:?} is declared")));
             }
         }
         Ok(())
     }
 
     fn check_shapes(&self) -> Result<()> {
-        let trainable: HashSet<&String> = self
-            .parameters
-            .iter()
-            .filter(|parameter| parameter.trainable)
-            .map(|parameter| &parameter.name)
-            .collect();
-        let is_trainable = |tensor: &Tensor| matches!(tensor.op(), Op::Parameter { name, .. } if trainable.contains(name));
-        if let Some((other, _)) =
-            self.updates.iter().chain(&self.decays).find(|(tensor, _)| !is_trainable(tensor))
-        {
+        let trainable: HashSet<&String> =
+            self.parameters.iter().filter(|parameter| parameter.trainable).map(|parameter| &parameter.name).collect();
+        let is_trainable =
+            |tensor: &Tensor| matches!(tensor.op(), Op::Parameter { name, .. } if trainable.contains(name));
+        if let Some((other, _)) = self.updates.iter().chain(&self.decays).find(|(tensor, _)| !is_trainable(tensor)) {
             return Err(Error::input(format!(
                 "only a trainable parameter can be updated or decayed, not {:?}",
                 other.op()
@@ -163,14 +135,8 @@ impl Network {
             found => Err(Error::input(format!("{what} has shape {found}, but must have {shape}"))),
         };
         expect("the output", &self.output, self.targets.shape())?;
-        self.penalties
-            .iter()
-            .try_for_each(|penalty| expect("a penalty", penalty, &Shape::default()))?;
-        self.decays.iter().try_for_each(|(_, strength)| {
-            expect("a decay's strength", strength, &Shape::default())
-        })?;
-        self.updates
-            .iter()
-            .try_for_each(|(parameter, value)| expect("an update", value, parameter.shape()))
+        self.penalties.iter().try_for_each(|penalty| expect("a penalty", penalty, &Shape::default()))?;
+        self.decays.iter().try_for_each(|(_, strength)| expect("a decay's strength", strength, &Shape::default()))?;
+        self.updates.iter().try_for_each(|(parameter, value)| expect("an update", value, parameter.shape()))
     }
 }

@@ -57,11 +57,7 @@ pub struct Array {
 
 impl Array {
     pub fn new<T: Element>(host: &dyn Host, shape: impl Into<Vec<usize>>, values: &[T]) -> Self {
-        Self {
-            dtype: T::DTYPE,
-            shape: shape.into(),
-            handle: Some(host.store(bytemuck::cast_slice(values))),
-        }
+        Self { dtype: T::DTYPE, shape: shape.into(), handle: Some(host.store(bytemuck::cast_slice(values))) }
     }
 
     /// Stands in for an array while [checking](Host::checking). It reads as zeros.
@@ -79,21 +75,14 @@ impl Array {
         let contents = host.read(handle)?;
         match (*contents).as_ref().len() {
             len if len == expected => Ok(contents),
-            len => Err(Error::failure(format!(
-                "a {:?} array of shape {:?} holds {len} bytes",
-                self.dtype, self.shape
-            ))),
+            len => Err(Error::failure(format!("a {:?} array of shape {:?} holds {len} bytes", self.dtype, self.shape))),
         }
     }
 
     /// Borrows the contents, which must be of type `T`.
     pub fn read<'a, T: Element>(&self, host: &'a dyn Host) -> Result<Values<'a, T>> {
         if self.dtype != T::DTYPE {
-            return Err(Error::input(format!(
-                "expected an array of {:?}, but got {:?}",
-                T::DTYPE,
-                self.dtype
-            )));
+            return Err(Error::input(format!("expected an array of {:?}, but got {:?}", T::DTYPE, self.dtype)));
         }
         Ok(Values(self.bytes(host)?, PhantomData))
     }

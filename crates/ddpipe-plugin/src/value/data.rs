@@ -29,13 +29,9 @@ impl Data {
 
     /// The splits that it has, by name.
     pub fn splits(&self) -> impl Iterator<Item = (&'static str, &Split)> {
-        [
-            ("train", Some(&self.train)),
-            ("validation", self.validation.as_ref()),
-            ("test", Some(&self.test)),
-        ]
-        .into_iter()
-        .filter_map(|(name, split)| Some((name, split?)))
+        [("train", Some(&self.train)), ("validation", self.validation.as_ref()), ("test", Some(&self.test))]
+            .into_iter()
+            .filter_map(|(name, split)| Some((name, split?)))
     }
 }
 
@@ -74,10 +70,7 @@ impl Split {
             None => (0..available as u32).collect(),
         };
         if rows.len() != self.examples() || rows.iter().any(|&row| row as usize >= available) {
-            return Err(Error::input(format!(
-                "a split's {} targets don't match its inputs",
-                self.examples()
-            )));
+            return Err(Error::input(format!("a split's {} targets don't match its inputs", self.examples())));
         }
         Ok(rows)
     }

@@ -50,14 +50,10 @@ pub struct StopperPort(pub Function);
 
 impl StopperPort {
     pub fn judge(&self, history: &Table, host: &dyn Host) -> Result<Verdict> {
-        let verdict: Verdict =
-            serde_json::from_value(host.apply(&self.0, serde_json::to_value(history)?)?)?;
+        let verdict: Verdict = serde_json::from_value(host.apply(&self.0, serde_json::to_value(history)?)?)?;
         let last = verdict.stop.unwrap_or(verdict.report);
         if verdict.report > last || last >= history.rows() {
-            return Err(self.0.blame(Error::failure(format!(
-                "{verdict:?} doesn't fit {} rows",
-                history.rows()
-            ))));
+            return Err(self.0.blame(Error::failure(format!("{verdict:?} doesn't fit {} rows", history.rows()))));
         }
         Ok(verdict)
     }

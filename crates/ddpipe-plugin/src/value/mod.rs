@@ -6,6 +6,7 @@ mod function;
 mod table;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub use array::{AlignedBytes, Array, Dtype, Element, Values};
@@ -78,6 +79,21 @@ impl Output for Snapshots {
 
 impl Output for Figure {
     const KIND: Kind = Kind::Figure;
+}
+
+/// What a search returns. A key with the role `search` names the variables that it chooses.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Answer {
+    /// Has the host call again, once the node's table has these points too.
+    More {
+        request: Vec<BTreeMap<String, f64>>,
+    },
+    Done(Table),
+}
+
+impl Output for Answer {
+    const KIND: Kind = Kind::Table;
 }
 
 /// An output for each value of the node's [`Along`](crate::keys::Along) key.

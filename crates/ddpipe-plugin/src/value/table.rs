@@ -79,8 +79,7 @@ impl Cells {
 impl Table {
     /// Stands in for a table while [checking](crate::Host::checking): one row of ones.
     pub fn outline(keys: &[&str], results: &[&str]) -> Self {
-        let table =
-            keys.iter().fold(Self::default(), |table, name| table.with_key(name, vec![1.0]));
+        let table = keys.iter().fold(Self::default(), |table, name| table.with_key(name, vec![1.0]));
         results.iter().fold(table, |table, name| table.with(name, vec![1.0]))
     }
 
@@ -102,9 +101,7 @@ impl Table {
 
     pub fn column(&self, name: &str) -> Result<&Column> {
         let found = self.columns.iter().find(|column| column.name == name);
-        found.ok_or_else(|| {
-            Error::unknown("column", name, self.columns.iter().map(|column| &column.name))
-        })
+        found.ok_or_else(|| Error::unknown("column", name, self.columns.iter().map(|column| &column.name)))
     }
 
     pub fn numbers(&self, name: &str) -> Result<&[f64]> {
@@ -116,18 +113,14 @@ impl Table {
 
     pub fn diverged(&self, row: usize) -> bool {
         self.columns.iter().any(|column| {
-            column.name == status::COLUMN
-                && matches!(&column.cells, Cells::Text(text) if text[row] == status::DIVERGED)
+            column.name == status::COLUMN && matches!(&column.cells, Cells::Text(text) if text[row] == status::DIVERGED)
         })
     }
 
     /// A table of just these rows.
     pub fn take(&self, rows: &[usize]) -> Self {
-        let take = |column: &Column| Column {
-            name: column.name.clone(),
-            key: column.key,
-            cells: column.cells.take(rows),
-        };
+        let take =
+            |column: &Column| Column { name: column.name.clone(), key: column.key, cells: column.cells.take(rows) };
         let columns = self.columns.iter().map(take).collect();
         Self { columns, about: self.about.clone(), notes: Vec::new() }
     }
@@ -173,8 +166,7 @@ mod floats {
     }
 
     pub fn serialize<S: Serializer>(numbers: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
-        let encode =
-            |&x: &f64| if x.is_finite() { Float::Finite(x) } else { Float::Other(x.to_string()) };
+        let encode = |&x: &f64| if x.is_finite() { Float::Finite(x) } else { Float::Other(x.to_string()) };
         serializer.collect_seq(numbers.iter().map(encode))
     }
 

@@ -104,11 +104,7 @@ pub struct Norm {
 impl Norm {
     #[inline]
     pub fn output(&self) -> Planes {
-        Planes {
-            height: self.input.height / self.window[0],
-            width: self.input.width / self.window[1],
-            ..self.input
-        }
+        Planes { height: self.input.height / self.window[0], width: self.input.width / self.window[1], ..self.input }
     }
 }
 

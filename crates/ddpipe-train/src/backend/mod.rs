@@ -27,12 +27,7 @@ pub trait Backend: Sync {
     fn serve(&self, copies: usize, worker: &(dyn Fn() + Sync));
 
     /// Makes room for `members` copies of the plan's buffers, and takes the data.
-    fn load<'a>(
-        &'a self,
-        plan: &'a Plan,
-        members: usize,
-        data: &'a Dataset,
-    ) -> Result<Box<dyn Session + 'a>>;
+    fn load<'a>(&'a self, plan: &'a Plan, members: usize, data: &'a Dataset) -> Result<Box<dyn Session + 'a>>;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -42,8 +42,7 @@ pub fn fuse(graph: &Graph, results: &[(BufferId, Tensor)]) -> Fused {
     }
     // Results come last, when little else still reads the states that they replace.
     let mut claimed = HashSet::new();
-    let sources: Vec<BufferId> =
-        results.iter().map(|(_, value)| fuser.own_buffer(value, &mut claimed)).collect();
+    let sources: Vec<BufferId> = results.iter().map(|(_, value)| fuser.own_buffer(value, &mut claimed)).collect();
     for ((state, value), source) in results.iter().zip(sources) {
         fuser.deliver(source, *state, value);
     }
@@ -51,15 +50,12 @@ pub fn fuse(graph: &Graph, results: &[(BufferId, Tensor)]) -> Fused {
 }
 
 fn is_view(graph: &Graph, tensor: &Tensor) -> bool {
-    matches!(tensor.op(), Op::Reshape(_) | Op::Detach)
-        || matches!(graph.host_op(tensor), Some(HostOp::Row(_)))
+    matches!(tensor.op(), Op::Reshape(_) | Op::Detach) || matches!(graph.host_op(tensor), Some(HostOp::Row(_)))
 }
 
 /// Whether a view broadcasts as its input does, so that the input can be computed in its place.
 fn keeps_alignment(view: &Tensor) -> bool {
-    let significant = |tensor: &Tensor| {
-        tensor.dims().iter().copied().skip_while(|&size| size == 1).collect::<Vec<_>>()
-    };
+    let significant = |tensor: &Tensor| tensor.dims().iter().copied().skip_while(|&size| size == 1).collect::<Vec<_>>();
     significant(view) == significant(&view.inputs()[0])
 }
 
@@ -89,23 +85,16 @@ impl Fuser<'_> {
                 self.fused.launches.push(Launch { kernel: kernel.clone(), reads, write });
                 whole(write)
             }
-            (&Op::Reduce { reduction, .. }, _) => {
-                whole(self.compute(&inputs[0], Some((reduction, tensor.shape()))))
-            }
+            (&Op::Reduce { reduction, .. }, _) => whole(self.compute(&inputs[0], Some((reduction, tensor.shape())))),
             (_, Some(&HostOp::Row(row))) => {
                 let Place { buffer, offset } = self.store(&inputs[0]);
                 Place { buffer, offset: offset + row * tensor.shape().elements() }
             }
-            (Op::Reshape(_) | Op::Detach, _) if self.places.contains_key(&inputs[0]) => {
-                self.places[&inputs[0]]
-            }
+            (Op::Reshape(_) | Op::Detach, _) if self.places.contains_key(&inputs[0]) => self.places[&inputs[0]],
             _ => {
                 let mut cost = self.cost(inputs);
                 if cost.reads.len() > MAX_OPERANDS || cost.operations > MAX_INLINED {
-                    inputs
-                        .iter()
-                        .filter(|input| !input.inputs().is_empty())
-                        .for_each(|input| _ = self.store(input));
+                    inputs.iter().filter(|input| !input.inputs().is_empty()).for_each(|input| _ = self.store(input));
                     cost = self.cost(inputs);
                 }
                 self.inlined.insert(tensor.clone(), cost);
@@ -165,9 +154,7 @@ impl Fuser<'_> {
     /// A temporary that holds just `value`, and no other result.
     fn own_buffer(&mut self, value: &Tensor, claimed: &mut HashSet<BufferId>) -> BufferId {
         let buffer = self.store(value).buffer;
-        let shape = buffer
-            .checked_sub(self.graph.states.len())
-            .map(|temporary| &self.fused.temporaries[temporary]);
+        let shape = buffer.checked_sub(self.graph.states.len()).map(|temporary| &self.fused.temporaries[temporary]);
         let fills_it = shape.is_some_and(|shape| shape.elements() == value.shape().elements());
         if fills_it && claimed.insert(buffer) { buffer } else { self.compute(value, None) }
     }
@@ -178,12 +165,8 @@ impl Fuser<'_> {
         let launches = &mut self.fused.launches;
         let first = launches.iter().take_while(|launch| launch.write != source).count();
         let later = &mut launches[first..];
-        if reads_only_in_place(&later[0], state)
-            && !later[1..].iter().any(|launch| launch.reads.contains(&state))
-        {
-            let uses = later
-                .iter_mut()
-                .flat_map(|launch| launch.reads.iter_mut().chain([&mut launch.write]));
+        if reads_only_in_place(&later[0], state) && !later[1..].iter().any(|launch| launch.reads.contains(&state)) {
+            let uses = later.iter_mut().flat_map(|launch| launch.reads.iter_mut().chain([&mut launch.write]));
             uses.filter(|buffer| **buffer == source).for_each(|buffer| *buffer = state);
         } else {
             let places = HashMap::from([(value.clone(), Place { buffer: source, offset: 0 })]);

@@ -23,17 +23,11 @@ pub fn gradients(graph: &mut Graph, loss: &Tensor, parameters: &[Tensor]) -> Vec
         for (input, gradient) in tensor.inputs().iter().zip(backward(graph, tensor, &upstream)) {
             let Some(gradient) = gradient.filter(|_| varying.contains(input)) else { continue };
             let gradient = graph.expand(sum_down_to(gradient, input.shape()), input.shape());
-            totals
-                .entry(input)
-                .and_modify(|total| *total = &*total + &gradient)
-                .or_insert(gradient);
+            totals.entry(input).and_modify(|total| *total = &*total + &gradient).or_insert(gradient);
         }
     }
     let total = |parameter: &Tensor| {
-        totals
-            .get(parameter)
-            .cloned()
-            .unwrap_or_else(|| graph.expand(0.0.into(), parameter.shape()))
+        totals.get(parameter).cloned().unwrap_or_else(|| graph.expand(0.0.into(), parameter.shape()))
     };
     parameters.iter().map(total).collect()
 }
@@ -43,8 +37,7 @@ fn sum_down_to(gradient: Tensor, shape: &Shape) -> Tensor {
     let rank = gradient.dims().len().max(shape.dims.len());
     let gradient = gradient.reshape(gradient.shape().padded(rank));
     let sizes = shape.padded(rank);
-    let axes: Vec<usize> =
-        (0..rank).filter(|&axis| sizes[axis] == 1 && gradient.dims()[axis] > 1).collect();
+    let axes: Vec<usize> = (0..rank).filter(|&axis| sizes[axis] == 1 && gradient.dims()[axis] > 1).collect();
     let batch = gradient.shape().batched && !shape.batched;
     let summed = match (axes.is_empty(), batch) {
         (true, false) => gradient,
@@ -58,9 +51,7 @@ fn backward(graph: &mut Graph, y: &Tensor, dy: &Tensor) -> Vec<Option<Tensor>> {
     let inputs = y.inputs();
     match y.op() {
         Op::Unary(op) => vec![unary(*op, &inputs[0], y, dy)],
-        Op::Binary(op) => {
-            binary(*op, &inputs[0], &inputs[1], y, dy).into_iter().flatten().map(Some).collect()
-        }
+        Op::Binary(op) => binary(*op, &inputs[0], &inputs[1], y, dy).into_iter().flatten().map(Some).collect(),
         Op::Select => vec![None, Some(inputs[0].select(dy, 0.0)), Some(inputs[0].select(0.0, dy))],
         Op::Reshape(_) => vec![Some(dy.reshape(inputs[0].dims()))],
         Op::Reduce { reduction: Reduction::Sum, .. } => vec![Some(dy.clone())],
@@ -75,19 +66,10 @@ fn backward(graph: &mut Graph, y: &Tensor, dy: &Tensor) -> Vec<Option<Tensor>> {
         Op::Host { .. } => match graph.host_op(y).cloned() {
             Some(HostOp::Kernel(Kernel::Conv(conv))) => {
                 let (x, weight) = (&inputs[0], &inputs[1]);
-                let dx = graph.kernel(
-                    Kernel::ConvInputGradient(conv),
-                    [dy.clone(), weight.clone()],
-                    x.shape(),
-                );
-                let dweight = graph.kernel(
-                    Kernel::ConvWeightGradient(conv),
-                    [x.clone(), dy.clone()],
-                    weight.shape(),
-                );
-                let dbias = (!sums_to_zero(graph, dy)).then(|| {
-                    sum_down_to(dy.clone(), &Shape::single([y.dims()[0], 1, 1])).flatten()
-                });
+                let dx = graph.kernel(Kernel::ConvInputGradient(conv), [dy.clone(), weight.clone()], x.shape());
+                let dweight = graph.kernel(Kernel::ConvWeightGradient(conv), [x.clone(), dy.clone()], weight.shape());
+                let dbias = (!sums_to_zero(graph, dy))
+                    .then(|| sum_down_to(dy.clone(), &Shape::single([y.dims()[0], 1, 1])).flatten());
                 vec![Some(dx), Some(dweight), dbias]
             }
             Some(HostOp::Kernel(Kernel::Norm(norm))) => normalised(graph, norm, y, dy),
@@ -117,9 +99,7 @@ fn binary(op: Binary, a: &Tensor, b: &Tensor, y: &Tensor, dy: &Tensor) -> Option
         Binary::Subtract => [dy.clone(), -dy],
         Binary::Multiply => [dy * b, dy * a],
         Binary::Divide => [dy / b, -(dy * y / b)],
-        Binary::Maximum => {
-            [(a, b), (b, a)].map(|(this, other)| dy * (other.less(this) + 0.5 * this.equal(other)))
-        }
+        Binary::Maximum => [(a, b), (b, a)].map(|(this, other)| dy * (other.less(this) + 0.5 * this.equal(other))),
         Binary::Less | Binary::Equal => return None,
     })
 }
@@ -132,11 +112,7 @@ fn normalised(graph: &mut Graph, norm: Norm, y: &Tensor, dy: &Tensor) -> Vec<Opt
         let sums = graph.kernel(Kernel::NormSums(norm), inputs.clone(), moments.shape());
         gradients.extend([None, Some(graph.row(&sums, 1)), Some(graph.row(&sums, 0))]);
         // The sums are the path through the batch's moments, which running moments don't have.
-        inputs.push(if graph.kernel_of(moments).is_some() {
-            sums
-        } else {
-            graph.expand(0.0.into(), moments.shape())
-        });
+        inputs.push(if graph.kernel_of(moments).is_some() { sums } else { graph.expand(0.0.into(), moments.shape()) });
     }
     gradients[0] = Some(graph.kernel(Kernel::NormGradient(norm), inputs, x.shape()));
     gradients
@@ -145,8 +121,5 @@ fn normalised(graph: &mut Graph, norm: Norm, y: &Tensor, dy: &Tensor) -> Vec<Opt
 /// Batch norm removes each channel's mean, so a bias before it has no gradient.
 fn sums_to_zero(graph: &Graph, dy: &Tensor) -> bool {
     let through_moments = dy.inputs().last().and_then(|sums| graph.kernel_of(sums));
-    matches!(
-        (graph.kernel_of(dy), through_moments),
-        (Some(Kernel::NormGradient(_)), Some(Kernel::NormSums(_)))
-    )
+    matches!((graph.kernel_of(dy), through_moments), (Some(Kernel::NormGradient(_)), Some(Kernel::NormSums(_))))
 }

@@ -63,12 +63,7 @@ impl Graph {
         }
     }
 
-    pub fn kernel(
-        &mut self,
-        kernel: Kernel,
-        inputs: impl Into<Vec<Tensor>>,
-        shape: &Shape,
-    ) -> Tensor {
+    pub fn kernel(&mut self, kernel: Kernel, inputs: impl Into<Vec<Tensor>>, shape: &Shape) -> Tensor {
         self.add(HostOp::Kernel(kernel), inputs, shape.clone())
     }
 
@@ -87,11 +82,7 @@ impl Graph {
     }
 
     pub fn expand(&mut self, tensor: Tensor, shape: &Shape) -> Tensor {
-        if tensor.shape() == shape {
-            tensor
-        } else {
-            self.add(HostOp::Expand, [tensor], shape.clone())
-        }
+        if tensor.shape() == shape { tensor } else { self.add(HostOp::Expand, [tensor], shape.clone()) }
     }
 }
 

@@ -49,8 +49,7 @@ impl<'a> Lowering<'a> {
         let places: HashMap<&str, usize> =
             network.parameters.iter().map(|parameter| parameter.name.as_str()).zip(0..).collect();
 
-        let (mut parameters, mut running, mut trainable) =
-            (HashMap::new(), HashMap::new(), Vec::new());
+        let (mut parameters, mut running, mut trainable) = (HashMap::new(), HashMap::new(), Vec::new());
         for norm in tensors.iter().filter(|tensor| matches!(tensor.op(), Op::BatchNorm { .. })) {
             let names = [3, 4].map(|input| name_of(&norm.inputs()[input]));
             running.entry(names[0]).or_insert_with(|| {
@@ -64,8 +63,7 @@ impl<'a> Lowering<'a> {
         }
         for (place, parameter) in network.parameters.iter().enumerate() {
             parameters.entry(&parameter.name).or_insert_with(|| {
-                let held = graph
-                    .state(Shape::single(parameter.dims.clone()), Start::Parameters(vec![place]));
+                let held = graph.state(Shape::single(parameter.dims.clone()), Start::Parameters(vec![place]));
                 trainable.extend(parameter.trainable.then(|| held.clone()));
                 held.1
             });
@@ -84,26 +82,13 @@ impl<'a> Lowering<'a> {
                 Op::Input(_) => input.clone(),
                 Op::Targets(_) => targets.clone(),
                 Op::Parameter { name, .. } => parameters[name.as_str()].clone(),
-                Op::Initial { name, .. } => {
-                    graph.state(shape, Start::Parameters(vec![places[name.as_str()]])).1
-                }
-                Op::Uniform(_) => {
-                    graph.add(HostOp::Uniform { stream: streams.next().unwrap_or(0) }, [], shape)
-                }
+                Op::Initial { name, .. } => graph.state(shape, Start::Parameters(vec![places[name.as_str()]])).1,
+                Op::Uniform(_) => graph.add(HostOp::Uniform { stream: streams.next().unwrap_or(0) }, [], shape),
                 _ => continue,
             };
             leaves.insert(tensor.clone(), replacement);
         }
-        Self {
-            blueprint,
-            graph,
-            trainable,
-            leaves,
-            running,
-            running_updates: BTreeMap::new(),
-            targets,
-            scalars,
-        }
+        Self { blueprint, graph, trainable, leaves, running, running_updates: BTreeMap::new(), targets, scalars }
     }
 
     /// The network, in terms of what backends run.
@@ -134,37 +119,21 @@ impl<'a> Lowering<'a> {
         let (norm, inputs) = match (copy.op(), open_norm) {
             (&Op::Conv { stride, padding }, _) => {
                 let (input, output) = (Planes::of(inputs[0].dims()), Planes::of(copy.dims()));
-                let conv = Conv {
-                    input,
-                    output,
-                    kernel: [inputs[1].dims()[2], inputs[1].dims()[3]],
-                    stride,
-                    padding,
-                };
+                let conv = Conv { input, output, kernel: [inputs[1].dims()[2], inputs[1].dims()[3]], stride, padding };
                 return self.graph.kernel(Kernel::Conv(conv), inputs, copy.shape());
             }
             (&Op::BatchNorm { momentum, epsilon }, _) => {
-                let moments =
-                    self.moments(&inputs[0], name_of(&original.inputs()[3]), momentum, mode);
-                let norm = Norm {
-                    input: Planes::of(copy.dims()),
-                    epsilon: Some(epsilon as f32),
-                    relu: false,
-                    window: [1, 1],
-                };
+                let moments = self.moments(&inputs[0], name_of(&original.inputs()[3]), momentum, mode);
+                let norm =
+                    Norm { input: Planes::of(copy.dims()), epsilon: Some(epsilon as f32), relu: false, window: [1, 1] };
                 (norm, vec![inputs[0].clone(), moments, inputs[1].clone(), inputs[2].clone()])
             }
-            (Op::Unary(Unary::Relu), Some((norm, inputs))) => {
-                (Norm { relu: true, ..norm }, inputs.to_vec())
-            }
+            (Op::Unary(Unary::Relu), Some((norm, inputs))) => (Norm { relu: true, ..norm }, inputs.to_vec()),
             (Op::MaxPool { window: [1, 1] }, _) => return inputs[0].clone(),
-            (&Op::MaxPool { window }, Some((norm, inputs))) => {
-                (Norm { window, ..norm }, inputs.to_vec())
+            (&Op::MaxPool { window }, Some((norm, inputs))) => (Norm { window, ..norm }, inputs.to_vec()),
+            (&Op::MaxPool { window }, None) => {
+                (Norm { input: Planes::of(inputs[0].dims()), epsilon: None, relu: false, window }, inputs.to_vec())
             }
-            (&Op::MaxPool { window }, None) => (
-                Norm { input: Planes::of(inputs[0].dims()), epsilon: None, relu: false, window },
-                inputs.to_vec(),
-            ),
             _ => return copy,
         };
         self.graph.kernel(Kernel::Norm(norm), inputs, copy.shape())

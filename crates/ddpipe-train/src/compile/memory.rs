@@ -35,16 +35,15 @@ pub fn lay_out(graph: &Graph, drafts: Vec<Draft>, scalars: usize) -> Plan {
     let states = graph.states.len();
     let mut buffers: Vec<usize> = graph.states.iter().map(|state| state.shape.elements()).collect();
     let mut lives: BTreeMap<(usize, BufferId), Life> = BTreeMap::new();
-    let launches = drafts.iter().enumerate().flat_map(|(program, draft)| {
-        draft.fused.launches.iter().map(move |launch| (program, launch))
-    });
+    let launches = drafts
+        .iter()
+        .enumerate()
+        .flat_map(|(program, draft)| draft.fused.launches.iter().map(move |launch| (program, launch)));
     for (time, (program, launch)) in launches.enumerate() {
         let draft = &drafts[program];
         for &buffer in launch.reads.iter().chain([&launch.write]) {
             match buffer.checked_sub(states) {
-                None => {
-                    buffers[buffer] = buffers[buffer].max(draft.floats(&graph.states[buffer].shape))
-                }
+                None => buffers[buffer] = buffers[buffer].max(draft.floats(&graph.states[buffer].shape)),
                 Some(temporary) => {
                     let floats = draft.floats(&draft.fused.temporaries[temporary]);
                     lives
@@ -62,9 +61,8 @@ pub fn lay_out(graph: &Graph, drafts: Vec<Draft>, scalars: usize) -> Plan {
     let mut bookings: Vec<BTreeMap<usize, usize>> = Vec::new();
     let mut homes = BTreeMap::new();
     for Life { program, buffer, floats, first, last } in lives {
-        let is_free = |booked: &BTreeMap<usize, usize>| {
-            booked.range(..=last).next_back().is_none_or(|(_, &end)| end < first)
-        };
+        let is_free =
+            |booked: &BTreeMap<usize, usize>| booked.range(..=last).next_back().is_none_or(|(_, &end)| end < first);
         let shared = bookings.iter().position(is_free).unwrap_or_else(|| {
             bookings.push(BTreeMap::new());
             buffers.push(floats);
@@ -75,11 +73,8 @@ pub fn lay_out(graph: &Graph, drafts: Vec<Draft>, scalars: usize) -> Plan {
     }
 
     let program = |(program, Draft { fused: Fused { mut launches, .. }, batch, block })| {
-        let uses = launches
-            .iter_mut()
-            .flat_map(|launch| launch.reads.iter_mut().chain([&mut launch.write]));
-        uses.filter(|buffer| **buffer >= states)
-            .for_each(|buffer| *buffer = homes[&(program, *buffer)]);
+        let uses = launches.iter_mut().flat_map(|launch| launch.reads.iter_mut().chain([&mut launch.write]));
+        uses.filter(|buffer| **buffer >= states).for_each(|buffer| *buffer = homes[&(program, *buffer)]);
         Program { batch, block, launches }
     };
     Plan { buffers, programs: drafts.into_iter().enumerate().map(program).collect(), scalars }

@@ -53,8 +53,7 @@ type Results = Vec<(BufferId, Tensor)>;
 pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
     let settings = &blueprint.settings;
     let mut writer = Writer { blueprint, lowering: Lowering::new(blueprint), programs: Vec::new() };
-    let (trainable, parameters): (Vec<BufferId>, Vec<Tensor>) =
-        writer.lowering.trainable.iter().cloned().unzip();
+    let (trainable, parameters): (Vec<BufferId>, Vec<Tensor>) = writer.lowering.trainable.iter().cloned().unzip();
 
     let network = writer.lowering.network(Mode::Training);
     let loss = settings.objective.loss.of(&network.output, &network.targets).batch_mean();
@@ -67,15 +66,11 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
     let wants = |extra| blueprint.extras.contains(&extra);
     let output = writer.lowering.network(Mode::Evaluating).output;
     let evaluate = writer.evaluate(&output, wants(Extra::Predictions));
-    let norms =
-        writer.probe(parameters.iter().map(|parameter| parameter.square().sum()).collect(), 1);
-    let gradients_probe =
-        wants(Extra::Gradients).then(|| writer.probe(loss_gradients, settings.batch_size));
+    let norms = writer.probe(parameters.iter().map(|parameter| parameter.square().sum()).collect(), 1);
+    let gradients_probe = wants(Extra::Gradients).then(|| writer.probe(loss_gradients, settings.batch_size));
     let jacobian = wants(Extra::Jacobian).then(|| {
         let graph = &mut writer.lowering.graph;
-        let chosen = (&output * index(output.dims(), 0).equal(graph.scalar(scalars::OUTPUT)))
-            .sum()
-            .batch_sum();
+        let chosen = (&output * index(output.dims(), 0).equal(graph.scalar(scalars::OUTPUT))).sum().batch_sum();
         let row = gradients(graph, &chosen, &parameters);
         writer.probe(row, 1)
     });
@@ -87,17 +82,7 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
         Draft { fused: fuse(&graph, results), batch: examples.next_multiple_of(block), block }
     };
     let plan = lay_out(&graph, writer.programs.iter().map(draft).collect(), scalars);
-    Compiled {
-        plan,
-        starts,
-        saved,
-        trainable,
-        step,
-        evaluate,
-        norms,
-        gradients: gradients_probe,
-        jacobian,
-    }
+    Compiled { plan, starts, saved, trainable, step, evaluate, norms, gradients: gradients_probe, jacobian }
 }
 
 struct Writer<'a> {
@@ -129,35 +114,25 @@ impl Writer<'_> {
     fn step(&mut self, gradients: &[Tensor], network: &Network) -> Results {
         let rule = self.blueprint.settings.rule;
         let lowering = &mut self.lowering;
-        let coefficients =
-            std::array::from_fn(|place| lowering.graph.scalar(scalars::TUNING + place));
+        let coefficients = std::array::from_fn(|place| lowering.graph.scalar(scalars::TUNING + place));
         let mut results = Results::new();
         let mut current = HashMap::new();
         // Last layer first, so that each activation is done with as soon as it can be.
-        for (place, ((_, parameter), gradient)) in
-            lowering.trainable.iter().zip(gradients).enumerate().rev()
-        {
-            let memory = (0..rule.memories())
-                .map(|_| lowering.graph.state(parameter.shape().clone(), Start::Zeros));
+        for (place, ((_, parameter), gradient)) in lowering.trainable.iter().zip(gradients).enumerate().rev() {
+            let memory = (0..rule.memories()).map(|_| lowering.graph.state(parameter.shape().clone(), Start::Zeros));
             let (buffers, memories): (Vec<BufferId>, Vec<Tensor>) = memory.unzip();
             let (direction, memories) = rule.direction(gradient, &memories, &coefficients);
             results.extend(buffers.into_iter().zip(memories));
             let rate = lowering.graph.scalar(scalars::RATES + place);
             let decays = network.decays.iter().filter(|(decayed, _)| decayed == parameter);
-            let decayed = decays
-                .fold(parameter.clone(), |value, (_, strength)| &value - &rate * strength * &value);
+            let decayed = decays.fold(parameter.clone(), |value, (_, strength)| &value - &rate * strength * &value);
             current.insert(parameter.clone(), decayed - rate * direction);
         }
         for (parameter, value) in &network.updates {
             current.insert(parameter.clone(), after_step(value, &current));
         }
-        results.extend(
-            lowering
-                .trainable
-                .iter()
-                .rev()
-                .map(|(buffer, parameter)| (*buffer, current[parameter].clone())),
-        );
+        results
+            .extend(lowering.trainable.iter().rev().map(|(buffer, parameter)| (*buffer, current[parameter].clone())));
         results.extend(lowering.running_updates.clone());
         results
     }
@@ -165,24 +140,18 @@ impl Writer<'_> {
     fn evaluate(&mut self, output: &Tensor, predictions: bool) -> Evaluator {
         let settings = &self.blueprint.settings;
         let measures = settings.objective.measures(output, &self.lowering.targets);
-        let (buffer, totals) =
-            self.lowering.graph.state(Shape::single([measures.len()]), Start::Zeros);
+        let (buffer, totals) = self.lowering.graph.state(Shape::single([measures.len()]), Start::Zeros);
         let which = index([measures.len()], 0);
-        let stacked =
-            measures.iter().zip(0..).fold(0.0.into(), |rest: Tensor, (measure, place)| {
-                which.equal(f64::from(place)).select(measure, rest)
-            });
+        let stacked = measures
+            .iter()
+            .zip(0..)
+            .fold(0.0.into(), |rest: Tensor, (measure, place)| which.equal(f64::from(place)).select(measure, rest));
         let predictions = predictions.then(|| self.unset(output.clone()));
-        let errors = settings
-            .objective
-            .metrics
-            .contains(&Metric::ErrorByNoise)
-            .then(|| self.unset(measures[1].clone()));
-        let results =
-            [Some((buffer, totals + stacked.batch_sum())), predictions.clone(), errors.clone()];
+        let errors =
+            settings.objective.metrics.contains(&Metric::ErrorByNoise).then(|| self.unset(measures[1].clone()));
+        let results = [Some((buffer, totals + stacked.batch_sum())), predictions.clone(), errors.clone()];
         // Examples are independent here, so tiny batches can be merged and huge ones split.
-        let program = self
-            .program(&results.into_iter().flatten().collect(), settings.batch_size.clamp(64, 1024));
+        let program = self.program(&results.into_iter().flatten().collect(), settings.batch_size.clamp(64, 1024));
         Evaluator {
             program,
             totals: buffer,

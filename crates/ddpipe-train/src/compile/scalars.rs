@@ -34,11 +34,6 @@ impl Numbers {
         fixed[TUNING..].copy_from_slice(&self.tuning.coefficients(step));
         fixed[OUTPUT] = output as f64;
         let rates = self.rates.iter().map(|rate| rate * factor);
-        fixed
-            .into_iter()
-            .chain(rates)
-            .chain(self.constants.iter().copied())
-            .map(|number| number as f32)
-            .collect()
+        fixed.into_iter().chain(rates).chain(self.constants.iter().copied()).map(|number| number as f32).collect()
     }
 }

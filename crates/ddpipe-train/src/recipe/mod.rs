@@ -89,10 +89,5 @@ pub struct Augment {
 }
 
 pub fn describe() -> NodeKind {
-    NodeKind {
-        name: "train".to_owned(),
-        output: Kind::Table,
-        gathers_all: false,
-        schema: keys::schema::<Recipe>(),
-    }
+    NodeKind { name: "train".to_owned(), output: Kind::Table, gathers_all: false, schema: keys::schema::<Recipe>() }
 }

@@ -58,13 +58,8 @@ impl Objective {
 
     /// A value for each of [`Self::names`].
     pub fn measures(&self, output: &Tensor, targets: &Tensor) -> Vec<Tensor> {
-        let error = if self.classifies {
-            misclassified(output, targets)
-        } else {
-            Loss::Squared.of(output, targets)
-        };
-        let metrics =
-            self.metrics.contains(&Metric::AbsoluteError).then(|| (output - targets).abs().mean());
+        let error = if self.classifies { misclassified(output, targets) } else { Loss::Squared.of(output, targets) };
+        let metrics = self.metrics.contains(&Metric::AbsoluteError).then(|| (output - targets).abs().mean());
         [self.loss.of(output, targets), error].into_iter().chain(metrics).collect()
     }
 }
@@ -72,8 +67,8 @@ impl Objective {
 /// The first of equal outputs is the prediction, as with PyTorch's `argmax`. That matters for a
 /// network that strong decay has collapsed.
 fn misclassified(output: &Tensor, targets: &Tensor) -> Tensor {
-    let from_last = output.shape().elements() as f64
-        - Tensor::from(Op::Index { dims: output.dims().to_vec(), axis: 0 });
+    let from_last =
+        output.shape().elements() as f64 - Tensor::from(Op::Index { dims: output.dims().to_vec(), axis: 0 });
     let predicted = (output.equal(output.max_over([0])) * &from_last).max_over([0]);
     1.0 - (targets * from_last.equal(predicted)).sum()
 }

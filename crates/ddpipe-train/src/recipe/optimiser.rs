@@ -111,9 +111,7 @@ impl Optimiser {
         if let Self::Adamw { weight_decay, .. } = *self {
             let strength = Tensor::from(weight_decay);
             let parameters = network.trainable(&Patterns::default())?;
-            network
-                .decays
-                .extend(parameters.into_iter().map(|parameter| (parameter, strength.clone())));
+            network.decays.extend(parameters.into_iter().map(|parameter| (parameter, strength.clone())));
         }
         Ok(())
     }
@@ -126,10 +124,8 @@ impl Rates {
         let names: Vec<&str> = trainable.map(|parameter| parameter.name.as_str()).collect();
         let mut rates = vec![self.rate; names.len()];
         for (place, own) in self.rates.iter().enumerate() {
-            let chosen = own
-                .parameters
-                .select(&names)
-                .map_err(|error| error.at(format!("rates.{place}.parameters")))?;
+            let chosen =
+                own.parameters.select(&names).map_err(|error| error.at(format!("rates.{place}.parameters")))?;
             names
                 .iter()
                 .zip(&mut rates)

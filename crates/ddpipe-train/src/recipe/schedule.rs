@@ -42,9 +42,9 @@ impl Schedule {
     pub fn factor(self, step: u64) -> f64 {
         match self {
             Self::InverseSqrt { steps } => (1.0 + step as f64 / steps).sqrt().recip(),
-            Self::Cosine { steps } => steps.map_or(1.0, |steps| {
-                (1.0 + (PI * step.min(steps) as f64 / steps as f64).cos()) / 2.0
-            }),
+            Self::Cosine { steps } => {
+                steps.map_or(1.0, |steps| (1.0 + (PI * step.min(steps) as f64 / steps as f64).cos()) / 2.0)
+            }
             Self::Step { steps, factor } => factor.powf((step / steps.max(1)) as f64),
         }
     }
@@ -56,13 +56,8 @@ mod tests {
 
     #[test]
     fn schedules_count_from_step_zero() {
-        let at = |schedule: Schedule| {
-            [0, 4, 12].map(|step| (schedule.over(8).factor(step) * 1e4).round() / 1e4)
-        };
-        assert_eq!(
-            at(Schedule::InverseSqrt { steps: 4.0 }),
-            [1.0, (0.5f64.sqrt() * 1e4).round() / 1e4, 0.5]
-        );
+        let at = |schedule: Schedule| [0, 4, 12].map(|step| (schedule.over(8).factor(step) * 1e4).round() / 1e4);
+        assert_eq!(at(Schedule::InverseSqrt { steps: 4.0 }), [1.0, (0.5f64.sqrt() * 1e4).round() / 1e4, 0.5]);
         assert_eq!(at(Schedule::Cosine { steps: None }), [1.0, 0.5, 0.0]);
         assert_eq!(at(Schedule::Step { steps: 5, factor: 0.1 }), [1.0, 1.0, 0.01]);
     }

@@ -43,17 +43,11 @@ struct Timing {
 }
 
 /// The cost of finishing trainings that have already taken `done` steps.
-pub fn estimate(
-    backend: &dyn Backend,
-    trainings: &[Training],
-    done: &[u64],
-    host: &dyn Host,
-) -> Result<Estimate> {
+pub fn estimate(backend: &dyn Backend, trainings: &[Training], done: &[u64], host: &dyn Host) -> Result<Estimate> {
     let mut estimate = Estimate::default();
     for cohort in cohorts(backend, trainings, 0..trainings.len())? {
         let Cohort { indices, compiled, capacity } = &cohort;
-        let group: Vec<&Training> =
-            indices.iter().take(capacity.members).map(|&index| &trainings[index]).collect();
+        let group: Vec<&Training> = indices.iter().take(capacity.members).map(|&index| &trainings[index]).collect();
         let sessions = capacity.sessions.min(indices.len().div_ceil(group.len()));
         // As many at once as a real run has, since they compete for the device.
         let timing = Mutex::new(Ok(Timing::default()));
@@ -65,47 +59,28 @@ pub fn estimate(
 
         let (training, settings) = (group[0], &group[0].blueprint.settings);
         let evaluations = training.timetable.evaluations().count();
-        let evaluated =
-            settings.splits.iter().map(|&(_, examples)| examples).sum::<usize>() * evaluations;
-        let whole = timing.step * training.steps() as f64
-            + timing.evaluation_per_example * evaluated as f64;
-        let left: f64 = indices
-            .iter()
-            .map(|&index| 1.0 - (done[index] as f64 / training.steps() as f64).min(1.0))
-            .sum();
+        let evaluated = settings.splits.iter().map(|&(_, examples)| examples).sum::<usize>() * evaluations;
+        let whole = timing.step * training.steps() as f64 + timing.evaluation_per_example * evaluated as f64;
+        let left: f64 =
+            indices.iter().map(|&index| 1.0 - (done[index] as f64 / training.steps() as f64).min(1.0)).sum();
         estimate.seconds += whole * left / (group.len() * sessions) as f64;
-        estimate.memory_bytes = estimate
-            .memory_bytes
-            .max(compiled.plan.bytes() * group.len() * sessions + data_bytes(training));
-        let state: usize = compiled
-            .saved
-            .iter()
-            .map(|&buffer| compiled.plan.buffers[buffer] * size_of::<f32>())
-            .sum();
-        estimate.disk_bytes += indices.len()
-            * (state + evaluations * (training.blueprint.columns().len() + 1) * size_of::<f64>());
+        estimate.memory_bytes =
+            estimate.memory_bytes.max(compiled.plan.bytes() * group.len() * sessions + data_bytes(training));
+        let state: usize = compiled.saved.iter().map(|&buffer| compiled.plan.buffers[buffer] * size_of::<f32>()).sum();
+        estimate.disk_bytes +=
+            indices.len() * (state + evaluations * (training.blueprint.columns().len() + 1) * size_of::<f64>());
 
         let network = format!("{}; {} at once", training.about.join(", "), group.len());
         let mut kernels: Vec<KernelTime> = Vec::new();
-        for (launch, seconds) in
-            compiled.plan.programs[compiled.step].launches.iter().zip(timing.launches)
-        {
-            let (kernel, flops) = (
-                launch.kernel.label(),
-                launch.kernel.flops() * (settings.batch_size * group.len()) as f64,
-            );
+        for (launch, seconds) in compiled.plan.programs[compiled.step].launches.iter().zip(timing.launches) {
+            let (kernel, flops) =
+                (launch.kernel.label(), launch.kernel.flops() * (settings.batch_size * group.len()) as f64);
             match kernels.iter_mut().find(|time| time.kernel == kernel) {
                 Some(time) => {
                     (time.launches, time.seconds, time.flops) =
                         (time.launches + 1, time.seconds + seconds, time.flops + flops)
                 }
-                None => kernels.push(KernelTime {
-                    network: network.clone(),
-                    kernel,
-                    launches: 1,
-                    seconds,
-                    flops,
-                }),
+                None => kernels.push(KernelTime { network: network.clone(), kernel, launches: 1, seconds, flops }),
             }
         }
         estimate.kernels.extend(kernels);
@@ -121,24 +96,15 @@ fn measure(
 ) -> Result<Timing> {
     let (dataset, examples) = collect(trainings, host)?;
     let session = backend.load(&compiled.plan, trainings.len(), &dataset)?;
-    let mut group = Group {
-        compiled,
-        session,
-        trainings,
-        examples,
-        active: (0..trainings.len()).collect(),
-        step: 0,
-    };
+    let mut group = Group { compiled, session, trainings, examples, active: (0..trainings.len()).collect(), step: 0 };
     (0..trainings.len()).try_for_each(|member| group.initialise(member, None, host))?;
 
     let batch = group.next_batch();
-    let evaluated = compiled.plan.programs[compiled.evaluate.program]
-        .batch
-        .min(trainings[0].blueprint.settings.splits[0].1);
+    let evaluated =
+        compiled.plan.programs[compiled.evaluate.program].batch.min(trainings[0].blueprint.settings.splits[0].1);
     let plain = group.describe(0, |examples, _| examples.plain(0, 0..evaluated));
     let step = seconds_per_run(&mut group, compiled.step, &batch)?;
-    let evaluation_per_example =
-        seconds_per_run(&mut group, compiled.evaluate.program, &plain)? / evaluated as f64;
+    let evaluation_per_example = seconds_per_run(&mut group, compiled.evaluate.program, &plain)? / evaluated as f64;
 
     let (started, mut launches) = (Instant::now(), group.session.time(compiled.step, &batch)?);
     while started.elapsed() < SAMPLE {
@@ -162,9 +128,5 @@ fn seconds_per_run(group: &mut Group, program: usize, step: &Step) -> Result<f64
     // The first run also compiles shaders and touches memory.
     time(1)?;
     let once = time(1)?;
-    if once >= SAMPLE.as_secs_f64() {
-        Ok(once)
-    } else {
-        time((SAMPLE.as_secs_f64() / once).ceil().min(1e3) as u32)
-    }
+    if once >= SAMPLE.as_secs_f64() { Ok(once) } else { time((SAMPLE.as_secs_f64() / once).ceil().min(1e3) as u32) }
 }

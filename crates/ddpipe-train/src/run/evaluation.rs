@@ -24,35 +24,23 @@ pub fn evaluate(group: &mut Group) -> Result<Vec<Evaluation>> {
     let mut evaluations = vec![Evaluation::default(); group.active.len()];
     for (split, &(_, count)) in group.trainings[0].blueprint.settings.splits.iter().enumerate() {
         let zeros = vec![0.0; plan.buffers[evaluate.totals]];
-        group
-            .active
-            .iter()
-            .try_for_each(|&member| group.session.write(member, evaluate.totals, &zeros))?;
+        group.active.iter().try_for_each(|&member| group.session.write(member, evaluate.totals, &zeros))?;
         evaluations.iter_mut().for_each(|evaluation| evaluation.predictions.push(Vec::new()));
         for start in (0..count).step_by(program.batch) {
-            let step = group.describe(0, |examples, _| {
-                examples.plain(split, start..count.min(start + program.batch))
-            });
+            let step = group.describe(0, |examples, _| examples.plain(split, start..count.min(start + program.batch)));
             group.session.run(evaluate.program, &step)?;
             if let Some(buffer) = evaluate.predictions {
-                for (evaluation, read) in
-                    evaluations.iter_mut().zip(group.session.read(&group.active, &[buffer])?)
-                {
-                    evaluation.predictions[split]
-                        .extend(program.by_example(&read[0], step.examples));
+                for (evaluation, read) in evaluations.iter_mut().zip(group.session.read(&group.active, &[buffer])?) {
+                    evaluation.predictions[split].extend(program.by_example(&read[0], step.examples));
                 }
             }
             if let Some(buffer) = evaluate.errors.filter(|_| split == 0) {
-                for (evaluation, read) in
-                    evaluations.iter_mut().zip(group.session.read(&group.active, &[buffer])?)
-                {
+                for (evaluation, read) in evaluations.iter_mut().zip(group.session.read(&group.active, &[buffer])?) {
                     evaluation.errors.extend(program.by_example(&read[0], step.examples));
                 }
             }
         }
-        for (evaluation, read) in
-            evaluations.iter_mut().zip(group.session.read(&group.active, &[evaluate.totals])?)
-        {
+        for (evaluation, read) in evaluations.iter_mut().zip(group.session.read(&group.active, &[evaluate.totals])?) {
             evaluation.row.extend(read[0].iter().map(|&total| f64::from(total) / count as f64));
         }
     }
@@ -81,20 +69,13 @@ impl Evaluation {
                 Metric::WeightNorm => self.row.push(squares.iter().sum::<f64>().sqrt()),
                 Metric::WeightNorms => self.row.extend(squares.iter().map(|square| square.sqrt())),
                 Metric::ParameterCount => {
-                    let sizes = training
-                        .blueprint
-                        .trainable()
-                        .map(|parameter| parameter.dims.iter().product::<usize>());
+                    let sizes =
+                        training.blueprint.trainable().map(|parameter| parameter.dims.iter().product::<usize>());
                     self.row.push(sizes.sum::<usize>() as f64);
                 }
                 Metric::ErrorByNoise => self.row.extend([false, true].map(|flipped| {
-                    let errors = self
-                        .errors
-                        .iter()
-                        .zip(&training.own.flipped)
-                        .filter(|&(_, &is)| is == flipped);
-                    errors.clone().map(|(&error, _)| f64::from(error)).sum::<f64>()
-                        / errors.count() as f64
+                    let errors = self.errors.iter().zip(&training.own.flipped).filter(|&(_, &is)| is == flipped);
+                    errors.clone().map(|(&error, _)| f64::from(error)).sum::<f64>() / errors.count() as f64
                 })),
             }
         }

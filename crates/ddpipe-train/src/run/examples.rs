@@ -26,10 +26,7 @@ struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     fn new(example: &Array, dtype: Dtype) -> Self {
-        let rows = Rows {
-            parts: Vec::new(),
-            row_bytes: example.elements() / example.shape[0] * dtype.bytes(),
-        };
+        let rows = Rows { parts: Vec::new(), row_bytes: example.elements() / example.shape[0] * dtype.bytes() };
         Self { rows, first_rows: HashMap::new(), count: 0, dtype }
     }
 
@@ -41,8 +38,7 @@ impl<'a> Collector<'a> {
         self.rows.parts.push(if array.dtype == self.dtype {
             array.bytes(host)?
         } else {
-            let narrowed: Vec<f32> =
-                array.to_f64(host)?.into_iter().map(|value| value as f32).collect();
+            let narrowed: Vec<f32> = array.to_f64(host)?.into_iter().map(|value| value as f32).collect();
             Arc::new(AlignedBytes::new(bytemuck::cast_slice(&narrowed)))
         });
         let first = self.count as u32;
@@ -58,42 +54,28 @@ fn input_dtype(training: &Training) -> Dtype {
 
 /// The size of a training's data on the device.
 pub fn data_bytes(training: &Training) -> usize {
-    let arrays =
-        training.own.splits.iter().flat_map(|split| {
-            [(&split.inputs, input_dtype(training)), (&split.targets, Dtype::F32)]
-        });
-    arrays
-        .collect::<HashMap<_, _>>()
-        .into_iter()
-        .map(|(array, dtype)| array.elements() * dtype.bytes())
-        .sum()
+    let arrays = training
+        .own
+        .splits
+        .iter()
+        .flat_map(|split| [(&split.inputs, input_dtype(training)), (&split.targets, Dtype::F32)]);
+    arrays.collect::<HashMap<_, _>>().into_iter().map(|(array, dtype)| array.elements() * dtype.bytes()).sum()
 }
 
 /// The trainings share a blueprint.
-pub fn collect<'a>(
-    trainings: &[&'a Training],
-    host: &'a dyn Host,
-) -> Result<(Dataset<'a>, Vec<Examples>)> {
+pub fn collect<'a>(trainings: &[&'a Training], host: &'a dyn Host) -> Result<(Dataset<'a>, Vec<Examples>)> {
     let first = &trainings[0].own.splits[0];
     let mut inputs = Collector::new(&first.inputs, input_dtype(trainings[0]));
     let mut targets = Collector::new(&first.targets, Dtype::F32);
     let mut picks = |split: &'a Split| {
-        let (first_input, first_target) =
-            (inputs.add(&split.inputs, host)?, targets.add(&split.targets, host)?);
-        let pick = |(row, target_row)| Pick {
-            input_row: first_input + row,
-            target_row,
-            ..Pick::default()
-        };
+        let (first_input, first_target) = (inputs.add(&split.inputs, host)?, targets.add(&split.targets, host)?);
+        let pick = |(row, target_row)| Pick { input_row: first_input + row, target_row, ..Pick::default() };
         Ok(split.input_rows(host)?.into_iter().zip(first_target..).map(pick).collect())
     };
     let examples = trainings
         .iter()
         .map(|training| {
-            Ok(Examples {
-                splits: training.own.splits.iter().map(&mut picks).collect::<Result<_>>()?,
-                order: None,
-            })
+            Ok(Examples { splits: training.own.splits.iter().map(&mut picks).collect::<Result<_>>()?, order: None })
         })
         .collect::<Result<_>>()?;
     Ok((Dataset { inputs: inputs.rows, targets: targets.rows }, examples))
@@ -110,13 +92,9 @@ impl Examples {
         let (own, all) = (&training.own, &self.splits[0]);
         let (batch_size, steps_per_epoch) =
             (training.blueprint.settings.batch_size, training.blueprint.steps_per_epoch());
-        let (epoch, start) =
-            (step / steps_per_epoch, (step % steps_per_epoch) as usize * batch_size);
+        let (epoch, start) = (step / steps_per_epoch, (step % steps_per_epoch) as usize * batch_size);
         if own.shuffle && self.order.as_ref().is_none_or(|&(current, _)| current != epoch) {
-            self.order = Some((
-                epoch,
-                Random::new(own.seed, "batch order").stream(epoch).permutation(all.len()),
-            ));
+            self.order = Some((epoch, Random::new(own.seed, "batch order").stream(epoch).permutation(all.len())));
         }
         let random = Random::new(own.seed, "augment").stream(step);
         let crop = usize::from(own.augment.crop);

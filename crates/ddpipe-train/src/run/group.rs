@@ -20,12 +20,7 @@ pub struct Group<'a> {
 
 impl Group<'_> {
     /// Gives a member its initial state, and then any that was saved.
-    pub fn initialise(
-        &mut self,
-        member: usize,
-        saved: Option<&[Vec<f32>]>,
-        host: &dyn Host,
-    ) -> Result<()> {
+    pub fn initialise(&mut self, member: usize, saved: Option<&[Vec<f32>]>, host: &dyn Host) -> Result<()> {
         let training = self.trainings[member];
         for (buffer, start) in self.compiled.starts.iter().enumerate() {
             let values = match start {
@@ -48,23 +43,14 @@ impl Group<'_> {
     }
 
     /// Describes a run in which each active member takes the examples that `picks` gives it.
-    pub fn describe(
-        &mut self,
-        output: usize,
-        mut picks: impl FnMut(&mut Examples, &Training) -> Vec<Pick>,
-    ) -> Step {
+    pub fn describe(&mut self, output: usize, mut picks: impl FnMut(&mut Examples, &Training) -> Vec<Pick>) -> Step {
         let step = self.step;
         let member = |&member: &usize| {
             let training = self.trainings[member];
             let (own, picks) = (&training.own, picks(&mut self.examples[member], training));
             let factor = own.schedule.map_or(1.0, |schedule| schedule.factor(step));
             let key = Random::new(own.seed, "uniform").bits(step) as u32;
-            MemberStep {
-                member,
-                scalars: own.numbers.scalars(step, factor, picks.len(), output),
-                key,
-                picks,
-            }
+            MemberStep { member, scalars: own.numbers.scalars(step, factor, picks.len(), output), key, picks }
         };
         let members: Vec<MemberStep> = self.active.iter().map(member).collect();
         Step { examples: members[0].picks.len(), members }
@@ -86,9 +72,7 @@ fn initial_values(training: &Training, place: usize, host: &dyn Host) -> Result<
     let parameter = &training.blueprint.network.parameters[place];
     let random = Random::new(training.own.seed, &format!("initial {}", parameter.name));
     let each = |value: &dyn Fn(u64) -> f64| {
-        (0..parameter.dims.iter().product::<usize>() as u64)
-            .map(|index| value(index) as f32)
-            .collect()
+        (0..parameter.dims.iter().product::<usize>() as u64).map(|index| value(index) as f32).collect()
     };
     Ok(match &training.own.inits[place] {
         Init::Constant(value) => each(&|_| *value),
@@ -103,15 +87,8 @@ fn initial_values(training: &Training, place: usize, host: &dyn Host) -> Result<
 
 fn affine(training: &Training) -> Vec<f32> {
     let Some(Normalisation { mean, deviation }) = &training.own.normalisation else {
-        return [1.0, 0.0]
-            .map(|value| vec![value; training.blueprint.network.input.dims()[0]])
-            .concat();
+        return [1.0, 0.0].map(|value| vec![value; training.blueprint.network.input.dims()[0]]).concat();
     };
     let offsets = mean.iter().zip(deviation).map(|(mean, deviation)| -mean / deviation);
-    deviation
-        .iter()
-        .map(|deviation| deviation.recip())
-        .chain(offsets)
-        .map(|value| value as f32)
-        .collect()
+    deviation.iter().map(|deviation| deviation.recip()).chain(offsets).map(|value| value as f32).collect()
 }

@@ -34,16 +34,11 @@ impl<'a> Member<'a> {
     ) -> Self {
         let key = training.key(family);
         let sizes = || compiled.saved.iter().map(|&buffer| compiled.plan.buffers[buffer]);
-        let stored = journal
-            .checkpoint(&key)
-            .filter(|stored| stored.state.iter().map(Vec::len).eq(sizes()))
-            .and_then(|stored| {
-                Some((
-                    History::from_table(&stored.history, &training.blueprint.columns())?,
-                    stored.step,
-                    stored.state,
-                ))
-            });
+        let stored = journal.checkpoint(&key).filter(|stored| stored.state.iter().map(Vec::len).eq(sizes())).and_then(
+            |stored| {
+                Some((History::from_table(&stored.history, &training.blueprint.columns())?, stored.step, stored.state))
+            },
+        );
         let (history, extras) = (History::default(), BTreeMap::new());
         let mut member = Self {
             index,
@@ -58,11 +53,8 @@ impl<'a> Member<'a> {
             judged_at: 0,
         };
         if let Some((history, step, state)) = stored {
-            let mut earlier =
-                training.timetable.evaluations().take_while(|&evaluation| evaluation < step);
-            if step <= training.steps()
-                && training.blueprint.extras.is_empty()
-                && earlier.all(|step| history.has(step))
+            let mut earlier = training.timetable.evaluations().take_while(|&evaluation| evaluation < step);
+            if step <= training.steps() && training.blueprint.extras.is_empty() && earlier.all(|step| history.has(step))
             {
                 (member.start, member.saved_state) = (step, Some(state));
             } else {
@@ -81,8 +73,7 @@ impl<'a> Member<'a> {
             return Ok(true);
         }
         // Asking ever more rarely keeps the cost linear, and overshoots by a sixteenth at most.
-        if !self.training.has_stopper() || self.evaluations <= self.judged_at + self.judged_at / 16
-        {
+        if !self.training.has_stopper() || self.evaluations <= self.judged_at + self.judged_at / 16 {
             return Ok(false);
         }
         self.judged_at = self.evaluations;
@@ -91,19 +82,10 @@ impl<'a> Member<'a> {
     }
 
     pub fn save(&self, step: u64, state: Vec<Vec<f32>>, journal: &dyn Journal) -> Result<()> {
-        let (step, state) = self
-            .ahead
-            .as_ref()
-            .filter(|(ahead, _)| *ahead > step)
-            .cloned()
-            .unwrap_or((step, state));
+        let (step, state) = self.ahead.as_ref().filter(|(ahead, _)| *ahead > step).cloned().unwrap_or((step, state));
         journal.save(
             &self.key,
-            &Checkpoint {
-                step,
-                history: self.history.to_table(&self.training.blueprint.columns()),
-                state,
-            },
+            &Checkpoint { step, history: self.history.to_table(&self.training.blueprint.columns()), state },
         )
     }
 
@@ -116,9 +98,7 @@ impl<'a> Member<'a> {
             self.extras.entry(extra).or_default();
         }
         for (extra, mut moments) in self.extras {
-            moments.retain(|moment| {
-                moment.step == last_step || (moment.step < last_step && extra != Extra::Weights)
-            });
+            moments.retain(|moment| moment.step == last_step || (moment.step < last_step && extra != Extra::Weights));
             outcome.extras.insert(extra, Snapshots { moments, about: self.training.about.clone() });
         }
         Ok(outcome)

@@ -28,9 +28,7 @@ pub fn cohorts(
     let (mut places, mut cohorts) = (HashMap::new(), Vec::<Cohort>::new());
     for index in indices {
         let training @ Training { blueprint, timetable, .. } = &trainings[index];
-        let place = *places
-            .entry((blueprint.digest, &blueprint.extras, timetable))
-            .or_insert(cohorts.len());
+        let place = *places.entry((blueprint.digest, &blueprint.extras, timetable)).or_insert(cohorts.len());
         if place == cohorts.len() {
             let compiled = compile(blueprint, backend);
             let capacity = backend.capacity(&compiled.plan, data_bytes(training))?;
@@ -70,8 +68,7 @@ pub fn train(
             if outcome.finished {
                 journal.advanced(index, trainings[index].steps());
             } else if !journal.interrupted() {
-                if keys.insert(trainings[index].key(family)) { &mut now } else { &mut waiting }
-                    .push(index);
+                if keys.insert(trainings[index].key(family)) { &mut now } else { &mut waiting }.push(index);
             }
             outcomes.insert(index, outcome);
         }
@@ -93,42 +90,26 @@ fn train_together(
         .collect::<Result<Vec<_>>>()?;
     let mut groups: Vec<(usize, &[usize])> = Vec::new();
     for (place, Cohort { indices, .. }) in by_backend[0].iter().enumerate() {
-        let most =
-            by_backend.iter().map(|cohorts| cohorts[place].capacity.members).min().unwrap_or(1);
+        let most = by_backend.iter().map(|cohorts| cohorts[place].capacity.members).min().unwrap_or(1);
         let count = indices.len().div_ceil(most).next_multiple_of(backends.len());
         groups.extend(indices.chunks(indices.len().div_ceil(count)).map(|group| (place, group)));
     }
     // The longest first, so that none is left running alone at the end.
     groups.sort_by_cached_key(|(_, group)| {
         let training = &trainings[group[0]];
-        std::cmp::Reverse(
-            u128::from(training.effort()) * u128::from(training.steps()) * group.len() as u128,
-        )
+        std::cmp::Reverse(u128::from(training.effort()) * u128::from(training.steps()) * group.len() as u128)
     });
 
-    let (next, abandon, results) =
-        (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
+    let (next, abandon, results) = (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(Vec::new()));
     let work = |backend: &dyn Backend, cohorts: &[Cohort]| {
         while let Some(&(place, group)) = groups.get(next.fetch_add(1, Ordering::Relaxed)) {
             if abandon.load(Ordering::Relaxed) || journal.interrupted() {
                 return;
             }
-            let trainer = Trainer {
-                backend,
-                compiled: &cohorts[place].compiled,
-                host,
-                journal,
-                abandon: &abandon,
-            };
+            let trainer = Trainer { backend, compiled: &cohorts[place].compiled, host, journal, abandon: &abandon };
             let mut by_start: BTreeMap<u64, Vec<Member>> = BTreeMap::new();
             for &index in group {
-                let member = Member::resume(
-                    index,
-                    &trainings[index],
-                    trainer.compiled,
-                    backend.family(),
-                    journal,
-                );
+                let member = Member::resume(index, &trainings[index], trainer.compiled, backend.family(), journal);
                 by_start.entry(member.start).or_default().push(member);
             }
             for members in by_start.into_values() {

@@ -32,14 +32,7 @@ impl Trainer<'_> {
         let (dataset, examples) = examples::collect(&trainings, self.host)?;
         let session = self.backend.load(&self.compiled.plan, members.len(), &dataset)?;
         let (active, step) = ((0..members.len()).collect(), members[0].start);
-        let mut group = Group {
-            compiled: self.compiled,
-            session,
-            trainings: &trainings,
-            examples,
-            active,
-            step,
-        };
+        let mut group = Group { compiled: self.compiled, session, trainings: &trainings, examples, active, step };
         for (slot, member) in members.iter_mut().enumerate() {
             group.initialise(slot, member.saved_state.take().as_deref(), self.host)?;
         }
@@ -48,28 +41,20 @@ impl Trainer<'_> {
         loop {
             let ended = self.observe(&mut group, &mut members)?;
             self.save(&mut group, &members, &ended)?;
-            ended.iter().for_each(|&slot| {
-                self.journal.advanced(members[slot].index, trainings[slot].steps())
-            });
+            ended.iter().for_each(|&slot| self.journal.advanced(members[slot].index, trainings[slot].steps()));
             group.active.retain(|slot| !ended.contains(slot));
 
-            let leaving = group.active.is_empty()
-                || self.journal.interrupted()
-                || self.abandon.load(Ordering::Relaxed);
+            let leaving = group.active.is_empty() || self.journal.interrupted() || self.abandon.load(Ordering::Relaxed);
             if leaving || Instant::now() >= next_checkpoint {
                 let (started, active) = (Instant::now(), group.active.clone());
                 self.save(&mut group, &members, &active)?;
-                next_checkpoint = Instant::now()
-                    + CHECKPOINT_INTERVAL.max(started.elapsed() * WORK_PER_CHECKPOINT);
+                next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL.max(started.elapsed() * WORK_PER_CHECKPOINT);
             }
             if leaving {
                 break;
             }
             group.advance()?;
-            group
-                .active
-                .iter()
-                .for_each(|&slot| self.journal.advanced(members[slot].index, group.step));
+            group.active.iter().for_each(|&slot| self.journal.advanced(members[slot].index, group.step));
         }
         let outcome = |(slot, member): (usize, Member)| {
             Ok((member.index, member.outcome(!group.active.contains(&slot), self.host)?))
@@ -105,9 +90,6 @@ impl Trainer<'_> {
             return Ok(());
         }
         let states = group.session.read(slots, &self.compiled.saved)?;
-        slots
-            .iter()
-            .zip(states)
-            .try_for_each(|(&slot, state)| members[slot].save(group.step, state, self.journal))
+        slots.iter().zip(states).try_for_each(|(&slot, state)| members[slot].save(group.step, state, self.journal))
     }
 }

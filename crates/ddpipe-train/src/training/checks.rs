@@ -14,9 +14,7 @@ const MAX_SNAPSHOT_NUMBERS: usize = 1 << 30;
 pub fn data(data: &Data, host: &dyn Host) -> Result<usize> {
     let shape = data.train.input_shape();
     if !matches!(shape.len(), 1 | 3) || shape.contains(&0) {
-        return Err(Error::input(format!(
-            "an input must be [features] or [channels, height, width], not {shape:?}"
-        )));
+        return Err(Error::input(format!("an input must be [features] or [channels, height, width], not {shape:?}")));
     }
     let outputs = data.classes.or(data.train.targets.shape.get(1).copied()).unwrap_or(1);
     for (name, split) in data.splits() {
@@ -38,8 +36,7 @@ pub fn data(data: &Data, host: &dyn Host) -> Result<usize> {
             ));
         }
         if data.classes.is_some()
-            && let Some(label) =
-                split.targets.read::<u32>(host)?.iter().find(|&&label| label as usize >= outputs)
+            && let Some(label) = split.targets.read::<u32>(host)?.iter().find(|&&label| label as usize >= outputs)
         {
             return fault(format!("has label {label}, but there are {outputs} classes"));
         }
@@ -57,46 +54,28 @@ pub fn data(data: &Data, host: &dyn Host) -> Result<usize> {
 
 pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result<()> {
     if settings.objective.loss == Loss::CrossEntropy && !settings.objective.classifies {
-        return Err(Error::input(
-            "cross-entropy needs labels, but this data's targets are numbers",
-        )
-        .at("loss"));
+        return Err(Error::input("cross-entropy needs labels, but this data's targets are numbers").at("loss"));
     }
-    if recipe
-        .metrics
-        .iter()
-        .enumerate()
-        .any(|(place, metric)| recipe.metrics[..place].contains(metric))
-    {
+    if recipe.metrics.iter().enumerate().any(|(place, metric)| recipe.metrics[..place].contains(metric)) {
         return Err(Error::input("a metric is listed twice").at("metrics"));
     }
     if recipe.metrics.contains(&Metric::ErrorByNoise) && !settings.objective.classifies {
-        return Err(Error::input(
-            "`error_by_noise` needs labels, but this data's targets are numbers",
-        )
-        .at("metrics"));
+        return Err(Error::input("`error_by_noise` needs labels, but this data's targets are numbers").at("metrics"));
     }
     if recipe.augment != Augment::default() && network.input.dims().len() != 3 {
-        return Err(Error::input("only images can be augmented, and this data's inputs are flat")
-            .at("augment"));
+        return Err(Error::input("only images can be augmented, and this data's inputs are flat").at("augment"));
     }
     if !network.parameters.iter().any(|parameter| parameter.trainable) {
         return Err(Error::input("the model has no parameters to train").at("model"));
     }
 
     let (examples, batch_size) = (settings.splits[0].1, settings.batch_size);
-    let reaches_last_batch =
-        recipe.steps.is_none_or(|steps| steps >= examples.div_ceil(batch_size) as u64);
+    let reaches_last_batch = recipe.steps.is_none_or(|steps| steps >= examples.div_ceil(batch_size) as u64);
     let has_batch_of_one = batch_size == 1 || (examples % batch_size == 1 && reaches_last_batch);
     for tensor in network.tensors() {
         match tensor.op() {
-            Op::BatchNorm { .. }
-                if !tensor.inputs()[3..].iter().all(|input| is_statistic(input, network)) =>
-            {
-                return Err(Error::input(
-                    "batch norm's running statistics must be untrained parameters",
-                )
-                .at("model"));
+            Op::BatchNorm { .. } if !tensor.inputs()[3..].iter().all(|input| is_statistic(input, network)) => {
+                return Err(Error::input("batch norm's running statistics must be untrained parameters").at("model"));
             }
             Op::BatchNorm { .. } if has_batch_of_one && Planes::of(tensor.dims()).pixels() == 1 => {
                 let message = format!(
@@ -118,10 +97,7 @@ pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result
 }
 
 fn mismatch(what: &str, shape: &Shape) -> Error {
-    Error::input(format!(
-        "the network reads its {what} with shape {shape}, which the data doesn't have"
-    ))
-    .at("model")
+    Error::input(format!("the network reads its {what} with shape {shape}, which the data doesn't have")).at("model")
 }
 
 fn is_statistic(tensor: &Tensor, network: &Network) -> bool {
@@ -137,8 +113,7 @@ pub fn extras(blueprint: &Blueprint, timetable: &Timetable, has_stopper: bool) -
             timetable.evaluations().count() + 1
         };
         let shapes = blueprint.snapshot_shapes(extra).into_iter();
-        let numbers =
-            shapes.map(|(_, dims)| Shape::single(dims).elements()).fold(0, usize::saturating_add);
+        let numbers = shapes.map(|(_, dims)| Shape::single(dims).elements()).fold(0, usize::saturating_add);
         if numbers.saturating_mul(moments) > MAX_SNAPSHOT_NUMBERS {
             return Err(Error::input(format!(
                 "its `{}` output would hold {moments} × {numbers} numbers, past the limit of 2³⁰",

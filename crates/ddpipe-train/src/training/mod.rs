@@ -31,8 +31,7 @@ pub enum Extra {
 }
 
 impl Extra {
-    pub const ALL: [Self; 5] =
-        [Self::Parameters, Self::Gradients, Self::Jacobian, Self::Predictions, Self::Weights];
+    pub const ALL: [Self; 5] = [Self::Parameters, Self::Gradients, Self::Jacobian, Self::Predictions, Self::Weights];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -84,16 +83,14 @@ impl Training {
         let recipe: Recipe = serde_json::from_value(keys).map_err(Error::input)?;
         let data = &recipe.data;
         let outputs = checks::data(data, host).map_err(|error| error.at("data"))?;
-        let mut network =
-            recipe.model.build(&Network::new(data.train.input_shape(), outputs), host)?;
+        let mut network = recipe.model.build(&Network::new(data.train.input_shape(), outputs), host)?;
         let about = [&network.about[..], &data.about].concat();
         for regulariser in &recipe.regularisers {
             network = regulariser.apply(&network, host)?;
         }
 
         let classifies = data.classes.is_some();
-        let loss =
-            recipe.loss.unwrap_or(if classifies { Loss::CrossEntropy } else { Loss::Squared });
+        let loss = recipe.loss.unwrap_or(if classifies { Loss::CrossEntropy } else { Loss::Squared });
         let settings = Settings {
             objective: Objective { loss, classifies, metrics: recipe.metrics.clone() },
             rule: recipe.optimiser.tuning().rule(),
@@ -105,8 +102,7 @@ impl Training {
 
         recipe.optimiser.add_decay(&mut network)?;
         let (rate, tuning) = (recipe.optimiser.rates().rate, recipe.optimiser.tuning());
-        let rates =
-            recipe.optimiser.rates().each(&network).map_err(|error| error.at("optimiser"))?;
+        let rates = recipe.optimiser.rates().each(&network).map_err(|error| error.at("optimiser"))?;
         let constants = constants(&network).into_iter().map(|(_, value)| value).collect();
         let inits = network.parameters.iter().map(|parameter| parameter.init.clone()).collect();
         let blueprint = Blueprint::new(network, settings, extras)?;
@@ -118,20 +114,12 @@ impl Training {
             inits,
             numbers: Numbers { rate, tuning, rates, constants },
             schedule: recipe.schedule.map(|schedule| schedule.over(timetable.steps)),
-            flipped: if recipe.metrics.contains(&Metric::ErrorByNoise) {
-                flipped(data, host)?
-            } else {
-                Vec::new()
-            },
+            flipped: if recipe.metrics.contains(&Metric::ErrorByNoise) { flipped(data, host)? } else { Vec::new() },
             augment: recipe.augment,
             shuffle: recipe.shuffle,
             seed: recipe.seed,
         };
-        let digest = blake3::hash(&serde_json::to_vec(&(
-            NUMERICS_VERSION,
-            blueprint.digest.as_bytes(),
-            &own,
-        ))?);
+        let digest = blake3::hash(&serde_json::to_vec(&(NUMERICS_VERSION, blueprint.digest.as_bytes(), &own))?);
         let training = Self { blueprint, own, timetable, stopper: recipe.stopper, about, digest };
         if let Some(stopper) = &training.stopper {
             stopper.judge(&training.outline_history(), host)?;
@@ -152,16 +140,11 @@ impl Training {
 
     /// The rough cost of one step, in multiplications, for weighing trainings against each other.
     pub fn effort(&self) -> u64 {
-        let per_example =
-            self.blueprint.network.tensors().into_iter().map(|tensor| match tensor.op() {
-                Op::Conv { .. } => {
-                    tensor.shape().elements() * tensor.inputs()[1].shape().elements()
-                        / tensor.dims()[0]
-                }
-                _ => tensor.shape().elements(),
-            });
-        (per_example.sum::<usize>() as u64)
-            .saturating_mul(self.blueprint.settings.batch_size as u64)
+        let per_example = self.blueprint.network.tensors().into_iter().map(|tensor| match tensor.op() {
+            Op::Conv { .. } => tensor.shape().elements() * tensor.inputs()[1].shape().elements() / tensor.dims()[0],
+            _ => tensor.shape().elements(),
+        });
+        (per_example.sum::<usize>() as u64).saturating_mul(self.blueprint.settings.batch_size as u64)
     }
 
     /// Stands in for its outcome while checking.
@@ -172,10 +155,7 @@ impl Training {
                 .snapshot_shapes(extra)
                 .into_iter()
                 .map(|(name, shape)| (name, Array::outline(Dtype::F32, shape)));
-            Snapshots {
-                moments: vec![Snapshot { step: 0, arrays: arrays.collect() }],
-                about: self.about.clone(),
-            }
+            Snapshots { moments: vec![Snapshot { step: 0, arrays: arrays.collect() }], about: self.about.clone() }
         };
         let extras = self.blueprint.extras.iter().map(|&extra| (extra, snapshots(extra))).collect();
         Outcome { history: self.outline_history(), extras, finished: true }
@@ -188,8 +168,7 @@ impl Training {
     /// What the journal holds of it, without training.
     pub fn recall(&self, family: &str, host: &dyn Host, journal: &dyn Journal) -> Result<Outcome> {
         let stored = journal.history(&self.key(family));
-        let history =
-            stored.and_then(|table| History::from_table(&table, &self.blueprint.columns()));
+        let history = stored.and_then(|table| History::from_table(&table, &self.blueprint.columns()));
         let mut outcome = self.outcome(&history.unwrap_or_default(), host)?.0;
         outcome.finished &= self.blueprint.extras.is_empty();
         Ok(outcome)
@@ -214,22 +193,18 @@ impl Training {
                 (rows, last_status, finished) = (&rows[..=verdict.report], status::STOPPED, true);
             }
         }
-        let outcome =
-            Outcome { history: self.table(rows, last_status), extras: BTreeMap::new(), finished };
+        let outcome = Outcome { history: self.table(rows, last_status), extras: BTreeMap::new(), finished };
         Ok((outcome, rows.last().map_or(0, |&(step, _)| step)))
     }
 
     fn table(&self, rows: &[(u64, Vec<f64>)], last_status: &str) -> Table {
         let steps = || rows.iter().map(|&(step, _)| step as f64);
-        let epochs: Vec<f64> =
-            steps().map(|step| step / self.blueprint.steps_per_epoch() as f64).collect();
-        let mut table =
-            Table { about: self.about.clone(), ..Table::default() }.with_key("epoch", epochs);
+        let epochs: Vec<f64> = steps().map(|step| step / self.blueprint.steps_per_epoch() as f64).collect();
+        let mut table = Table { about: self.about.clone(), ..Table::default() }.with_key("epoch", epochs);
         if self.timetable.counts_steps {
             table = table.with_key("step", steps().collect::<Vec<_>>());
         }
-        let statuses = (1..=rows.len())
-            .map(|row| if row == rows.len() { last_status } else { status::OK }.to_owned());
+        let statuses = (1..=rows.len()).map(|row| if row == rows.len() { last_status } else { status::OK }.to_owned());
         with_results(table, &self.blueprint.columns(), rows.iter().map(|(_, row)| row))
             .with(status::COLUMN, statuses.collect::<Vec<_>>())
     }

@@ -30,20 +30,14 @@ impl Timetable {
         };
         let steps = length.saturating_mul(unit);
         if !(1..=MAX_STEPS).contains(&steps) {
-            return Err(Error::input(format!(
-                "a training takes from 1 to {MAX_STEPS} steps, not {steps}"
-            ))
-            .at(key));
+            return Err(Error::input(format!("a training takes from 1 to {MAX_STEPS} steps, not {steps}")).at(key));
         }
         if recipe.evaluate.is_none() && steps / steps_per_epoch > MAX_EVALUATIONS {
-            let message = format!(
-                "a history has at most {MAX_EVALUATIONS} rows; choose some with `evaluate`"
-            );
+            let message = format!("a history has at most {MAX_EVALUATIONS} rows; choose some with `evaluate`");
             return Err(Error::input(message).at(key));
         }
         let grid = recipe.evaluate.as_ref().map(|points| {
-            let mut grid: Vec<u64> =
-                points.iter().map(|point| point.saturating_mul(unit)).collect();
+            let mut grid: Vec<u64> = points.iter().map(|point| point.saturating_mul(unit)).collect();
             grid.sort_unstable();
             grid
         });
@@ -53,9 +47,7 @@ impl Timetable {
     /// The first evaluation at or after `step`.
     pub fn next_evaluation(&self, step: u64) -> u64 {
         let next = match &self.grid {
-            Some(grid) => {
-                grid.get(grid.partition_point(|&point| point < step)).copied().unwrap_or(u64::MAX)
-            }
+            Some(grid) => grid.get(grid.partition_point(|&point| point < step)).copied().unwrap_or(u64::MAX),
             None => step.max(1).next_multiple_of(self.steps_per_epoch),
         };
         next.min(self.steps)

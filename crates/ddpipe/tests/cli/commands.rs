@@ -9,18 +9,14 @@ fn a_run_writes_its_tables_figure_and_record_and_names_them_last() {
     let project = Project::new(SWEEP);
     let printed = project.run("");
     let files = ["run.json", "train.csv", "final.csv", "figure.csv", "figure.svg"];
-    assert!(
-        printed.ends_with(&files.map(|file| format!("wrote out/p/{file}\n")).concat()),
-        "{printed}"
-    );
+    assert!(printed.ends_with(&files.map(|file| format!("wrote out/p/{file}\n")).concat()), "{printed}");
     assert_has(&printed, &["training 6 networks on native"]);
 
     let header = "lambda,seed,epoch,train_loss,train_error,test_loss,test_error,status\n";
     assert!(project.read("out/p/train.csv").starts_with(header));
     assert_eq!(project.column("train", "epoch").join(""), "1234".repeat(6));
     assert_eq!(project.column("final", "lambda"), ["0", "0", "0.01", "0.01", "0.1", "0.1"]);
-    let errors: Vec<f64> =
-        project.column("train", "train_error").iter().map(|cell| cell.parse().unwrap()).collect();
+    let errors: Vec<f64> = project.column("train", "train_error").iter().map(|cell| cell.parse().unwrap()).collect();
     assert!(errors[3] < errors[0], "{errors:?}");
 
     let record: serde_json::Value = serde_json::from_str(&project.read("out/p/run.json")).unwrap();
@@ -66,11 +62,7 @@ fn mistakes_are_refused_with_their_line_before_any_work() {
         ("kind = \"sgd\"", "kind = \"sdg\"", "`sgd`"),
         ("momentum", "momentun", "did you mean `momentum`"),
         ("strength = \"$lambda\"", "strength = -1", "at least 0"),
-        (
-            "strength = \"$lambda\"",
-            "parameters = \"fc9.*\"\nstrength = \"$lambda\"",
-            "matches no parameter",
-        ),
+        ("strength = \"$lambda\"", "parameters = \"fc9.*\"\nstrength = \"$lambda\"", "matches no parameter"),
         ("y = \"test_error\"", "y = \"test_eror\"", "did you mean `test_error`"),
         ("at = { lambda", "at = { lamda", "did you mean `lambda`"),
         ("x_scale = \"log\"", "x_scale = \"logs\"", "did you mean `log`"),
@@ -122,9 +114,8 @@ fn with_no_adapter_gpu_is_refused_and_auto_takes_the_cpu() {
 #[test]
 fn a_run_of_many_hours_says_so() {
     let project = Project::new(SWEEP);
-    let mut command = project.command(
-        "run p.toml --device cpu --set nodes.train.epochs=2e8 --set nodes.train.evaluate=[1]",
-    );
+    let mut command =
+        project.command("run p.toml --device cpu --set nodes.train.epochs=2e8 --set nodes.train.evaluate=[1]");
     let mut run = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let first = BufReader::new(run.stderr.take().unwrap()).lines().next();
     run.kill().unwrap();
@@ -154,10 +145,7 @@ fn a_dry_run_counts_what_is_missing_and_trains_nothing() {
     project.run("--set sweep.seed=[1]");
     let stored = project.files("store/v1/trainings");
     let printed = project.run("--dry-run").split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_has(
-        &printed,
-        &["train 3 3 0 final 3 0 3", "3 trainings would take about", "of memory", "of disk"],
-    );
+    assert_has(&printed, &["train 3 3 0 final 3 0 3", "3 trainings would take about", "of memory", "of disk"]);
     assert_eq!(project.files("store/v1/trainings"), stored);
 }
 
@@ -165,10 +153,7 @@ fn a_dry_run_counts_what_is_missing_and_trains_nothing() {
 fn the_other_commands_describe_the_program() {
     let project = Project::new(SWEEP);
     assert_has(&project.expect(0, "check p.toml"), &["6 nodes, 6 trainings"]);
-    assert_has(
-        &project.expect(0, "nodes l2"),
-        &["regulariser", "strength: a number (at least 0); required"],
-    );
+    assert_has(&project.expect(0, "nodes l2"), &["regulariser", "strength: a number (at least 0); required"]);
     assert_has(&project.expect(0, "devices"), &["cpu", "taken by auto"]);
     assert_has(&project.expect(0, "profile p.toml --device cpu"), &["GFLOP/s", "\nall "]);
     project.run("");
@@ -183,10 +168,8 @@ fn the_other_commands_describe_the_program() {
 fn two_devices_share_a_sweep_and_give_what_one_does() {
     let project = Project::new(SWEEP);
     let devices = project.expect(0, "devices");
-    let name = devices
-        .lines()
-        .find_map(|line| line.strip_prefix("gpu")?.split_whitespace().next())
-        .expect("an adapter");
+    let name =
+        devices.lines().find_map(|line| line.strip_prefix("gpu")?.split_whitespace().next()).expect("an adapter");
     project.expect(0, &format!("run p.toml --device {name}"));
     let alone = project.outputs();
     assert_has(

@@ -29,11 +29,7 @@ fn group_lasso_matches_pytorch(device: &str) {
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
     let mut build = Command::new(env!("CARGO"));
-    build
-        .arg("build")
-        .arg("--target-dir")
-        .arg(&target)
-        .current_dir(tests.join("outside/group_lasso"));
+    build.arg("build").arg("--target-dir").arg(&target).current_dir(tests.join("outside/group_lasso"));
     printed(0, &build.output().unwrap());
 
     let project = Project::new(PIPELINE);
@@ -47,13 +43,9 @@ fn group_lasso_matches_pytorch(device: &str) {
     let reference: BTreeMap<String, Vec<f64>> = serde_json::from_slice(&reference).unwrap();
     for (column, expected) in reference {
         let found = project.column("train", &column);
-        let close = |(found, expected): (&String, &f64)| {
-            (found.parse::<f64>().unwrap() - expected).abs() < 1e-5 * expected
-        };
-        assert!(
-            found.len() == 10 && found.iter().zip(&expected).all(close),
-            "{column} is {found:?}, not {expected:?}"
-        );
+        let close =
+            |(found, expected): (&String, &f64)| (found.parse::<f64>().unwrap() - expected).abs() < 1e-5 * expected;
+        assert!(found.len() == 10 && found.iter().zip(&expected).all(close), "{column} is {found:?}, not {expected:?}");
     }
 }
 

@@ -35,29 +35,20 @@ fn every_node_but_train_comes_from_a_shared_library() {
     let origins = origins(&Project::new(""));
     assert!(origins.len() > 12);
     for (node, origin) in origins {
-        assert_eq!(
-            origin.ends_with(DLL_SUFFIX),
-            node != "train",
-            "`{node}` is from {origin}; run `cargo build` first"
-        );
+        assert_eq!(origin.ends_with(DLL_SUFFIX), node != "train", "`{node}` is from {origin}; run `cargo build` first");
     }
 }
 
 #[test]
 fn a_lone_executable_has_every_node_and_ignores_a_stale_library() {
     let mut project = Project::new(SWEEP);
-    let names =
-        |project: &Project| Vec::from_iter(origins(project).into_iter().map(|(name, _)| name));
+    let names = |project: &Project| Vec::from_iter(origins(project).into_iter().map(|(name, _)| name));
     let all = names(&project);
     project.executable = project.path("ddpipe");
     // A copy made here could still be open in another test's child, and then couldn't be run.
     printed(0, &Command::new("cp").arg(EXECUTABLE).arg(&project.executable).output().unwrap());
     assert_eq!(names(&project), all);
-    assert!(
-        origins(&project)
-            .iter()
-            .all(|(node, origin)| origin == "the executable" || node == "train")
-    );
+    assert!(origins(&project).iter().all(|(node, origin)| origin == "the executable" || node == "train"));
 
     compile(&project, &format!("{DLL_PREFIX}ddpipe_plot"), "ENTRY=ddpipe_plot_entry");
     assert_has(&project.expect(0, "nodes plot"), &["doesn't match"]);
@@ -76,18 +67,8 @@ fn a_plugin_in_c_is_loaded_only_when_asked_and_counts_by_its_build() {
     assert_eq!(project.read("out/p/c.csv"), "x,y\n1,43\n");
 
     let mut nodes = project.command("nodes constant");
-    printed(
-        2,
-        &nodes
-            .current_dir(project.path("plugins"))
-            .env("DDPIPE_PLUGIN_PATH", ":")
-            .output()
-            .unwrap(),
-    );
-    assert_has(
-        &printed(0, &nodes.env("DDPIPE_PLUGIN_PATH", project.path(&file)).output().unwrap()),
-        &[&file],
-    );
+    printed(2, &nodes.current_dir(project.path("plugins")).env("DDPIPE_PLUGIN_PATH", ":").output().unwrap());
+    assert_has(&printed(0, &nodes.env("DDPIPE_PLUGIN_PATH", project.path(&file)).output().unwrap()), &[&file]);
 }
 
 #[test]

@@ -103,10 +103,7 @@ impl Project {
     /// Its arguments are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(&self.executable);
-        command
-            .args(arguments.split_whitespace())
-            .current_dir(&self.folder)
-            .env_remove("DDPIPE_PLUGIN_PATH");
+        command.args(arguments.split_whitespace()).current_dir(&self.folder).env_remove("DDPIPE_PLUGIN_PATH");
         command.env("DDPIPE_CACHE", self.path("store")).env("DDPIPE_DATA", self.path("data"));
         command
     }
@@ -126,14 +123,9 @@ impl Project {
     /// The tables and figures that a run wrote.
     pub fn outputs(&self) -> BTreeMap<PathBuf, String> {
         let mut outputs = self.files("out/p");
-        outputs.retain(|file| {
-            file.extension().is_some_and(|extension| extension == "csv" || extension == "svg")
-        });
+        outputs.retain(|file| file.extension().is_some_and(|extension| extension == "csv" || extension == "svg"));
         assert!(!outputs.is_empty());
-        outputs
-            .iter()
-            .map(|file| (file.file_name().unwrap().into(), fs::read_to_string(file).unwrap()))
-            .collect()
+        outputs.iter().map(|file| (file.file_name().unwrap().into(), fs::read_to_string(file).unwrap())).collect()
     }
 
     /// What a run in an empty store writes.
@@ -144,8 +136,7 @@ impl Project {
     }
 
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
-        let all =
-            walkdir::WalkDir::new(self.path(folder)).sort_by_file_name().into_iter().flatten();
+        let all = walkdir::WalkDir::new(self.path(folder)).sort_by_file_name().into_iter().flatten();
         all.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
     }
 

@@ -19,22 +19,15 @@ fn only_what_is_new_is_trained() {
     assert_has(&project.run(""), &["training 6 networks", "6 resumed"]);
     assert_eq!(project.outputs(), project.undisturbed(""));
 
-    let reworded = SWEEP
-        .replace("decay", "penalty")
-        .replace("epochs = 4", "epochs = 4.0 # enough")
-        .replace('\n', "\r\n");
+    let reworded =
+        SWEEP.replace("decay", "penalty").replace("epochs = 4", "epochs = 4.0 # enough").replace('\n', "\r\n");
     fs::write(project.path("p.toml"), reworded).unwrap();
     for edit in ["", "--set nodes.figure.y=train_loss", "--set nodes.train.epochs=3"] {
         assert_has(&project.run(edit), &["found 6 trainings in the store"]);
     }
-    for change in
-        ["--force", "--set nodes.images.train_size=99", "--set nodes.train.optimiser.rate=0.06"]
-    {
+    for change in ["--force", "--set nodes.images.train_size=99", "--set nodes.train.optimiser.rate=0.06"] {
         let printed = project.run(change);
-        assert!(
-            printed.contains("training 6 networks") && !printed.contains("resumed"),
-            "{printed}"
-        );
+        assert!(printed.contains("training 6 networks") && !printed.contains("resumed"), "{printed}");
     }
 }
 
@@ -69,11 +62,7 @@ fn shards_divide_each_round_between_them() {
     let project = Project::new(&format!("{SWEEP}{SECOND_ROUND}"));
     let trained = ["2/2", "2/2", "1/2", "2/2"].map(|shard| {
         let printed = project.run(&format!("--shard {shard}"));
-        printed
-            .lines()
-            .filter_map(|line| line.strip_prefix("training ")?.get(..1))
-            .collect::<Vec<_>>()
-            .join("+")
+        printed.lines().filter_map(|line| line.strip_prefix("training ")?.get(..1)).collect::<Vec<_>>().join("+")
     });
     assert_eq!(trained, ["3", "", "3+1", "1"]);
     assert!(!project.path("out").exists());
@@ -85,10 +74,7 @@ fn shards_divide_each_round_between_them() {
 fn part_of_a_sweep_is_plotted_as_partial() {
     let project = Project::new(SWEEP);
     project.run("--shard 1/2");
-    assert_has(
-        &project.expect(0, "plot p.toml --device cpu"),
-        &["partial, with 3 trainings unfinished"],
-    );
+    assert_has(&project.expect(0, "plot p.toml --device cpu"), &["partial, with 3 trainings unfinished"]);
     assert_eq!(project.column("final", "seed").len(), 3);
     assert_has(&project.read("out/p/figure.svg").to_lowercase(), &["partial"]);
     project.run("");
@@ -101,18 +87,12 @@ fn a_signal_saves_the_trainings_and_draws_what_there_is() {
     for signal in ["-INT", "-TERM"] {
         let project = Project::new(SWEEP);
         // The first training ends at once, which shows that the endless ones have begun.
-        let options =
-            "--set sweep.seed=[1] --set sweep.lambda=[1e30,0] --set nodes.train.epochs=100000";
+        let options = "--set sweep.seed=[1] --set sweep.lambda=[1e30,0] --set nodes.train.epochs=100000";
         let run = start(&project, options);
         wait_until("a training is stored", || !project.files("store/v1/trainings").is_empty());
         std::thread::sleep(Duration::from_millis(300));
-        assert!(
-            Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap().success()
-        );
-        assert_has(
-            &printed(130, &run.wait_with_output().unwrap()),
-            &["partial", "wrote out/p/train.csv"],
-        );
+        assert!(Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap().success());
+        assert_has(&printed(130, &run.wait_with_output().unwrap()), &["partial", "wrote out/p/train.csv"]);
 
         let reached = project.column("train", "epoch").len();
         let longer = format!("{options} --set nodes.train.epochs={}", reached + 2);

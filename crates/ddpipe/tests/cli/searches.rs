@@ -62,10 +62,7 @@ fn each_point_of_the_sweep_has_its_own_search() {
         let found = project.column("tuned", name);
         assert_eq!(found.len(), 2);
         for found in found {
-            assert!(
-                (found.parse::<f64>().unwrap() / optimum - 1.0).abs() < 0.1,
-                "{name} = {found}"
-            );
+            assert!((found.parse::<f64>().unwrap() / optimum - 1.0).abs() < 0.1, "{name} = {found}");
         }
     }
     assert_eq!(project.column("curve", "a").len(), 40);

@@ -18,15 +18,8 @@ fn slurm(command: &str) -> String {
 fn submit(project: &Project, options: &str) -> [String; 2] {
     slurm("scontrol ping");
     let printed = project.expect(0, &format!("run p.toml --slurm {options}"));
-    ["job array ", "and job "].map(|before| {
-        printed
-            .split_once(before)
-            .expect(&printed)
-            .1
-            .chars()
-            .take_while(char::is_ascii_digit)
-            .collect()
-    })
+    ["job array ", "and job "]
+        .map(|before| printed.split_once(before).expect(&printed).1.chars().take_while(char::is_ascii_digit).collect())
 }
 
 fn logs(project: &Project, prefix: &str) -> String {
@@ -51,9 +44,7 @@ fn wait_for_all_jobs(project: &Project) {
 #[test]
 #[ignore = "needs Slurm: eval \"$(.ci/slurm)\""]
 fn a_frozen_pipeline_runs_round_by_round() {
-    let project = Project::new(&format!(
-        "{SWEEP}{SECOND_ROUND}[slurm]\nshards = 2\ntime = 10\noptions = ['--hold']"
-    ));
+    let project = Project::new(&format!("{SWEEP}{SECOND_ROUND}[slurm]\nshards = 2\ntime = 10\noptions = ['--hold']"));
     let expected = project.undisturbed("");
     submit(&project, "");
     fs::write(project.path("p.toml"), "no longer a pipeline").unwrap();
@@ -101,8 +92,5 @@ fn jobs_that_get_nowhere_are_not_submitted_for_ever() {
 fn a_refusal_shows_sbatchs_own_message() {
     slurm("scontrol ping");
     let project = Project::new(&format!("{SWEEP}[slurm]\npartition = 'nowhere; $(true)'"));
-    assert_has(
-        &project.expect(1, "run p.toml --slurm"),
-        &["invalid partition specified: nowhere; $(true)"],
-    );
+    assert_has(&project.expect(1, "run p.toml --slurm"), &["invalid partition specified: nowhere; $(true)"]);
 }

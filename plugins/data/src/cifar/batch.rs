@@ -14,11 +14,7 @@ pub struct Images {
 
 impl Images {
     pub fn parse(name: &str, contents: Vec<u8>, variant: &Variant) -> Result<Self, String> {
-        let images = if name.ends_with(".bin") {
-            records(contents, variant)
-        } else {
-            pickle(&contents, variant)
-        }?;
+        let images = if name.ends_with(".bin") { records(contents, variant) } else { pickle(&contents, variant) }?;
         if images.labels.is_empty() {
             return Err("holds no images".to_owned());
         }
@@ -39,17 +35,11 @@ fn records(mut contents: Vec<u8>, variant: &Variant) -> Result<Images, String> {
     let record = variant.label_bytes + IMAGE_BYTES;
     if !contents.len().is_multiple_of(record) {
         let (length, title) = (contents.len(), variant.title);
-        return Err(format!(
-            "is cut short or isn't {title}: {length} bytes aren't whole records of {record}"
-        ));
+        return Err(format!("is cut short or isn't {title}: {length} bytes aren't whole records of {record}"));
     }
-    let labels: Vec<u32> =
-        contents.chunks(record).map(|record| record[variant.label_bytes - 1].into()).collect();
+    let labels: Vec<u32> = contents.chunks(record).map(|record| record[variant.label_bytes - 1].into()).collect();
     for image in 0..labels.len() {
-        contents.copy_within(
-            image * record + variant.label_bytes..(image + 1) * record,
-            image * IMAGE_BYTES,
-        );
+        contents.copy_within(image * record + variant.label_bytes..(image + 1) * record, image * IMAGE_BYTES);
     }
     contents.truncate(labels.len() * IMAGE_BYTES);
     Ok(Images { pixels: contents, labels })
@@ -73,14 +63,10 @@ fn pickle(contents: &[u8], variant: &Variant) -> Result<Images, String> {
     };
     let lacks = |what: &str| format!("has no {what}, so it isn't {}", variant.title);
 
-    let labels = take(variant.label_key)
-        .and_then(|labels| serde_pickle::from_value::<Vec<u32>>(labels).ok());
-    let labels =
-        labels.ok_or_else(|| lacks(&format!("list of integers `{}`", variant.label_key)))?;
+    let labels = take(variant.label_key).and_then(|labels| serde_pickle::from_value::<Vec<u32>>(labels).ok());
+    let labels = labels.ok_or_else(|| lacks(&format!("list of integers `{}`", variant.label_key)))?;
     let pixels = take("data").and_then(|array| array_bytes(array, labels.len()));
-    let pixels = pixels.ok_or_else(|| {
-        lacks(&format!("row-major `data` of {}×{IMAGE_BYTES} bytes", labels.len()))
-    })?;
+    let pixels = pixels.ok_or_else(|| lacks(&format!("row-major `data` of {}×{IMAGE_BYTES} bytes", labels.len())))?;
     Ok(Images { pixels, labels })
 }
 
@@ -88,8 +74,7 @@ fn pickle(contents: &[u8], variant: &Variant) -> Result<Images, String> {
 fn array_bytes(array: Value, images: usize) -> Option<Vec<u8>> {
     let Value::Tuple(state) = array else { return None };
     let shape = Value::Tuple(vec![Value::I64(images as i64), Value::I64(IMAGE_BYTES as i64)]);
-    let column_major =
-        state.contains(&Value::Bool(true)) || state.contains(&Value::String("F".to_owned()));
+    let column_major = state.contains(&Value::Bool(true)) || state.contains(&Value::String("F".to_owned()));
     if column_major || !state.contains(&shape) {
         return None;
     }

@@ -38,14 +38,7 @@ const CIFAR_10: Variant = Variant {
     title: "CIFAR-10",
     stem: "cifar-10",
     sha256: "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
-    batches: &[
-        "data_batch_1",
-        "data_batch_2",
-        "data_batch_3",
-        "data_batch_4",
-        "data_batch_5",
-        "test_batch",
-    ],
+    batches: &["data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5", "test_batch"],
     classes: 10,
     label_bytes: 1,
     label_key: "labels",
@@ -107,15 +100,9 @@ struct Keys {
 impl Keys {
     fn load(&self, variant: &Variant, host: &dyn Host) -> Result<Data> {
         let blame = |error: Error| if self.path.is_some() { error.at("path") } else { error };
-        let source = self
-            .locate(variant, host)?
-            .map(|path| Source::open(path, variant))
-            .transpose()
-            .map_err(blame)?;
+        let source = self.locate(variant, host)?.map(|path| Source::open(path, variant)).transpose().map_err(blame)?;
         let splits = match source {
-            Some(source) if !host.checking() => {
-                source.read().map_err(blame)?.map(|images| store(&images, host))
-            }
+            Some(source) if !host.checking() => source.read().map_err(blame)?.map(|images| store(&images, host)),
             _ => [TRAIN_IMAGES, TEST_IMAGES].map(outline),
         };
         let [train, test] = self.sizes.keep(splits, "cifar", host)?;
@@ -126,10 +113,7 @@ impl Keys {
             validation: None,
             test,
             classes: Some(variant.classes),
-            normalisation: Some(Normalisation {
-                mean: in_bytes(MEAN),
-                deviation: in_bytes(DEVIATION),
-            }),
+            normalisation: Some(Normalisation { mean: in_bytes(MEAN), deviation: in_bytes(DEVIATION) }),
             facts: Default::default(),
             about: vec![title],
         })
@@ -148,11 +132,8 @@ impl Keys {
             return Err(Error::input("expected 64 hexadecimal digits").at("sha256"));
         }
         // Another archive must never be mistaken for the official one later.
-        let name = if sha256 == variant.sha256 {
-            official
-        } else {
-            format!("{}-{}.tar.gz", variant.stem, &sha256[..16])
-        };
+        let name =
+            if sha256 == variant.sha256 { official } else { format!("{}-{}.tar.gz", variant.stem, &sha256[..16]) };
         self.mirror.fetch(url, &sha256, &name, host)
     }
 }

@@ -35,14 +35,10 @@ impl Variant {
 
     /// The batches in `folder` or in a subfolder with an official name, if the first is there.
     fn files(&self, folder: &Path) -> Option<Vec<PathBuf>> {
-        let subfolders = ["batches-bin", "batches-py", "binary", "python"]
-            .map(|end| format!("{}-{end}", self.stem));
-        let folders =
-            [folder.to_owned()].into_iter().chain(subfolders.map(|name| folder.join(name)));
+        let subfolders = ["batches-bin", "batches-py", "binary", "python"].map(|end| format!("{}-{end}", self.stem));
+        let folders = [folder.to_owned()].into_iter().chain(subfolders.map(|name| folder.join(name)));
         let mut choices = folders.flat_map(|folder| {
-            ENDINGS.map(|ending| {
-                self.batches.iter().map(|batch| folder.join(format!("{batch}{ending}"))).collect()
-            })
+            ENDINGS.map(|ending| self.batches.iter().map(|batch| folder.join(format!("{batch}{ending}"))).collect())
         });
         choices.find(|files: &Vec<PathBuf>| files[0].is_file())
     }
@@ -54,11 +50,7 @@ impl Variant {
     fn absent(&self, batch: usize, holds_other: bool) -> String {
         match holds_other {
             true => format!("holds {}, not {}", self.other().title, self.title),
-            false => format!(
-                "doesn't hold {}: it has no {name}.bin or {name}",
-                self.title,
-                name = self.batches[batch]
-            ),
+            false => format!("doesn't hold {}: it has no {name}.bin or {name}", self.title, name = self.batches[batch]),
         }
     }
 }
@@ -87,22 +79,14 @@ impl<'a> Source<'a> {
         } else if is_web_page(&start) {
             Err(bad(&path, "is a web page, not an archive; download it again"))
         } else {
-            Err(bad(
-                &path,
-                format!(
-                    "is neither a .tar.gz archive of {} nor its unpacked folder",
-                    variant.title
-                ),
-            ))
+            Err(bad(&path, format!("is neither a .tar.gz archive of {} nor its unpacked folder", variant.title)))
         }
     }
 
     /// The training and the test images.
     pub fn read(&self) -> Result<[Images; 2]> {
         let mut batches = match &self.form {
-            Form::Files(files) => {
-                files.iter().map(|file| self.read_file(file)).collect::<Result<_>>()?
-            }
+            Form::Files(files) => files.iter().map(|file| self.read_file(file)).collect::<Result<_>>()?,
             Form::Archive { compressed } => self.read_archive(*compressed)?,
         };
         let test = batches.pop().unwrap_or_default();
@@ -111,16 +95,12 @@ impl<'a> Source<'a> {
 
     fn read_file(&self, file: &Path) -> Result<Images> {
         let contents = fs::read(file).map_err(|error| unreadable(file, error))?;
-        Images::parse(&file.to_string_lossy(), contents, self.variant)
-            .map_err(|cause| bad(file, cause))
+        Images::parse(&file.to_string_lossy(), contents, self.variant).map_err(|cause| bad(file, cause))
     }
 
     fn read_archive(&self, compressed: bool) -> Result<Vec<Images>> {
         let (path, variant) = (&self.path, self.variant);
-        let file = BufReader::with_capacity(
-            1 << 18,
-            File::open(path).map_err(|error| unreadable(path, error))?,
-        );
+        let file = BufReader::with_capacity(1 << 18, File::open(path).map_err(|error| unreadable(path, error))?);
         let mut stream = match compressed {
             true => Box::new(MultiGzDecoder::new(file)) as Box<dyn Read>,
             false => Box::new(file),
@@ -136,8 +116,7 @@ impl<'a> Source<'a> {
             _ => bad(path, "is damaged, cut short or not a tar archive; download it again"),
         })?;
         let parse = |(batch, member): (usize, Option<Member>)| {
-            let (name, contents) =
-                member.ok_or_else(|| bad(path, variant.absent(batch, holds_other)))?;
+            let (name, contents) = member.ok_or_else(|| bad(path, variant.absent(batch, holds_other)))?;
             Images::parse(&name, contents, variant)
                 .map_err(|cause| bad(path, format!("has a file {name} that {cause}")))
         };

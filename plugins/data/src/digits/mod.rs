@@ -17,11 +17,9 @@ const PIXELS: usize = SIDE * SIDE;
 
 /// The pixels and the labels.
 static DIGITS: LazyLock<(Vec<u8>, Vec<u32>)> = LazyLock::new(|| {
-    let csv = read_to_string(GzDecoder::new(&include_bytes!("digits.csv.gz")[..]))
-        .expect("the embedded file is gzip");
+    let csv = read_to_string(GzDecoder::new(&include_bytes!("digits.csv.gz")[..])).expect("the embedded file is gzip");
     let cells = csv.lines().flat_map(|line| line.split(','));
-    let cells: Vec<u8> =
-        cells.map(|cell| cell.parse().expect("the embedded file holds bytes")).collect();
+    let cells: Vec<u8> = cells.map(|cell| cell.parse().expect("the embedded file holds bytes")).collect();
     let records = cells.chunks_exact(PIXELS + 1);
     let pixels = records.clone().flat_map(|record| &record[..PIXELS]).copied().collect();
     (pixels, records.map(|record| record[PIXELS].into()).collect())

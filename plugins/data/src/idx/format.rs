@@ -69,11 +69,7 @@ impl<'a> IdxFile<'a> {
 }
 
 /// A split, and the number of classes that its labels imply. `keys` are blamed for the two files.
-pub fn split(
-    [images, labels]: [&Path; 2],
-    keys: [&str; 2],
-    host: &dyn Host,
-) -> Result<(Split, usize)> {
+pub fn split([images, labels]: [&Path; 2], keys: [&str; 2], host: &dyn Host) -> Result<(Split, usize)> {
     let inputs = read_inputs(images, host).map_err(|error| error.at(keys[0]))?;
     let labels = read_labels(labels, inputs.shape[0]).map_err(|error| error.at(keys[1]))?;
     let classes = labels.iter().max().map_or(0, |&largest| largest as usize + 1);

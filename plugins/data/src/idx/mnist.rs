@@ -7,12 +7,8 @@ use crate::files::bad;
 use crate::mirror::Mirror;
 use crate::sizes::Sizes;
 
-const FILES: [&str; 4] = [
-    "train-images-idx3-ubyte",
-    "train-labels-idx1-ubyte",
-    "t10k-images-idx3-ubyte",
-    "t10k-labels-idx1-ubyte",
-];
+const FILES: [&str; 4] =
+    ["train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"];
 
 struct Variant {
     title: &'static str,
@@ -110,17 +106,11 @@ impl Keys {
     fn locate(&self, variant: &Variant, file: usize, host: &dyn Host) -> Result<Option<PathBuf>> {
         let name = FILES[file];
         if let Some(File(path)) = &self.path {
-            let absent =
-                || bad(path, format!("isn't a folder that holds {name} or {name}.gz")).at("path");
+            let absent = || bad(path, format!("isn't a folder that holds {name} or {name}.gz")).at("path");
             return find(path, variant, name).ok_or_else(absent).map(Some);
         }
         let url = format!("{}/{name}.gz", self.mirror.url(variant.url)?.trim_end_matches('/'));
-        self.mirror.fetch(
-            &url,
-            variant.sha256[file],
-            &format!("{}/{name}.gz", variant.folder),
-            host,
-        )
+        self.mirror.fetch(&url, variant.sha256[file], &format!("{}/{name}.gz", variant.folder), host)
     }
 }
 

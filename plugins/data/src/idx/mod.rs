@@ -40,25 +40,17 @@ impl Idx {
     fn load(&self, name: &str, keys: [&str; 4], host: &dyn Host) -> Result<Data> {
         let (train, train_classes) =
             format::split([&self.train_images.0, &self.train_labels.0], [keys[0], keys[1]], host)?;
-        let (test, test_classes) =
-            format::split([&self.test_images.0, &self.test_labels.0], [keys[2], keys[3]], host)?;
+        let (test, test_classes) = format::split([&self.test_images.0, &self.test_labels.0], [keys[2], keys[3]], host)?;
         let (expected, found) = (train.input_shape(), test.input_shape());
         if found != expected {
-            let cause =
-                format!("has images of {found:?}, but the training images are {expected:?}");
+            let cause = format!("has images of {found:?}, but the training images are {expected:?}");
             return Err(bad(&self.test_images.0, cause).at(keys[2]));
         }
         finish(name, [train, test], train_classes.max(test_classes), &self.sizes, host)
     }
 }
 
-fn finish(
-    name: &str,
-    splits: [Split; 2],
-    classes: usize,
-    sizes: &Sizes,
-    host: &dyn Host,
-) -> Result<Data> {
+fn finish(name: &str, splits: [Split; 2], classes: usize, sizes: &Sizes, host: &dyn Host) -> Result<Data> {
     let whole = splits[0].examples();
     let splits = sizes.keep(splits, "idx", host)?;
     let title = sizes::title(name, &splits[0], whole);

@@ -40,8 +40,7 @@ impl Npz {
 
     fn open(&self) -> Result<Archive> {
         let file = files::open(&self.path.0, u64::MAX).map_err(|error| error.at("path"))?;
-        ZipArchive::new(BufReader::new(file))
-            .map_err(|_| self.bad("it is cut short, or wasn't written by numpy.savez"))
+        ZipArchive::new(BufReader::new(file)).map_err(|_| self.bad("it is cut short, or wasn't written by numpy.savez"))
     }
 
     /// Opens an array, and names it in any error from `read`.
@@ -52,8 +51,7 @@ impl Npz {
         read: impl FnOnce(Npy<&mut dyn Read>) -> Result<T, String>,
     ) -> Result<T> {
         let Some(index) = archive.index_for_name(&format!("{name}.npy")) else {
-            let names: Vec<_> =
-                archive.file_names().flatten().map(|name| name.replace(".npy", "")).collect();
+            let names: Vec<_> = archive.file_names().flatten().map(|name| name.replace(".npy", "")).collect();
             return Err(self.bad(format!("there is no `{name}`, only [{}]", names.join(", "))));
         };
         let mut entry = archive.by_index(index).map_err(|error| self.bad(error))?;
@@ -78,29 +76,16 @@ impl Npz {
             }
             ([_, _, _, _], _) => stored,
             _ => {
-                return Err(format!(
-                    "has the shape {:?}; expected 1 to 4 dimensions",
-                    shape(&stored)
-                ));
+                return Err(format!("has the shape {:?}; expected 1 to 4 dimensions", shape(&stored)));
             }
         };
-        if host.checking() {
-            Ok(Array::outline(npy.dtype(), shape(&axes)))
-        } else {
-            npy.store(&axes, host)
-        }
+        if host.checking() { Ok(Array::outline(npy.dtype(), shape(&axes))) } else { npy.store(&axes, host) }
     }
 
     /// A split, and the number of classes that its labels imply.
-    fn split(
-        &self,
-        archive: &mut Archive,
-        name: &str,
-        host: &dyn Host,
-    ) -> Result<(Split, Option<usize>)> {
+    fn split(&self, archive: &mut Archive, name: &str, host: &dyn Host) -> Result<(Split, Option<usize>)> {
         let inputs = self.array(archive, &format!("x_{name}"), |npy| self.inputs(npy, host))?;
-        let (targets, classes) =
-            self.array(archive, &format!("y_{name}"), |npy| targets(npy, host))?;
+        let (targets, classes) = self.array(archive, &format!("y_{name}"), |npy| targets(npy, host))?;
         let (xs, ys) = (inputs.shape[0], targets.shape[0]);
         if xs != ys {
             return Err(self.bad(format!("`x_{name}` has {xs} rows, but `y_{name}` has {ys}")));
@@ -116,9 +101,7 @@ fn targets(npy: Npy<impl Read>, host: &dyn Host) -> Result<(Array, Option<usize>
         ([_, _], true) => Ok((npy.store(&stored, host)?, None)),
         (&[n] | &[n, Axis { size: 1, .. }], false) => {
             let values = npy.store(&[n], host)?.to_f64(host).map_err(|error| error.message)?;
-            if let Some(row) =
-                values.iter().position(|label| !(0.0..MAX_CLASSES as f64).contains(label))
-            {
+            if let Some(row) = values.iter().position(|label| !(0.0..MAX_CLASSES as f64).contains(label)) {
                 return Err(format!(
                     "has the label {} in row {row}; labels go from 0 to under {MAX_CLASSES}, and regression needs floats",
                     values[row]
@@ -128,10 +111,7 @@ fn targets(npy: Npy<impl Read>, host: &dyn Host) -> Result<(Array, Option<usize>
             let classes = labels.iter().max().map(|&largest| largest as usize + 1);
             Ok((Array::new(host, [n.size], &labels), classes))
         }
-        _ => Err(format!(
-            "has the shape {:?}; expected a label or a row of floats for each example",
-            shape(&stored)
-        )),
+        _ => Err(format!("has the shape {:?}; expected a label or a row of floats for each example", shape(&stored))),
     }
 }
 
@@ -144,18 +124,14 @@ impl Node for Npz {
         let (train, train_classes) = self.split(&mut archive, "train", host)?;
         let (test, test_classes) = self.split(&mut archive, "test", host)?;
         if train_classes.is_some() != test_classes.is_some() {
-            return Err(self.bad(
-                "one of `y_train` and `y_test` holds integer labels, but the other holds floats",
-            ));
+            return Err(self.bad("one of `y_train` and `y_test` holds integer labels, but the other holds floats"));
         }
-        for (letter, train, test) in
-            [("x", &train.inputs, &test.inputs), ("y", &train.targets, &test.targets)]
-        {
+        for (letter, train, test) in [("x", &train.inputs, &test.inputs), ("y", &train.targets, &test.targets)] {
             let (train, test) = (&train.shape[1..], &test.shape[1..]);
             if train != test {
-                return Err(self.bad(format!(
-                    "a row of `{letter}_train` is {train:?}, but of `{letter}_test` {test:?}"
-                )));
+                return Err(
+                    self.bad(format!("a row of `{letter}_train` is {train:?}, but of `{letter}_test` {test:?}"))
+                );
             }
         }
         Ok(Data {

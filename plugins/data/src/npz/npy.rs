@@ -42,10 +42,7 @@ impl<R: Read> Npy<R> {
             | (kind @ TypeChar::Float, width @ (2 | 4 | 8)),
         ) = plain
         else {
-            return Err(format!(
-                "has the dtype {}; expected integers or floats",
-                header.dtype().descr()
-            ));
+            return Err(format!("has the dtype {}; expected integers or floats", header.dtype().descr()));
         };
         match header.shape().iter().fold(width, |bytes, &size| bytes.saturating_mul(size)) {
             0 => Err(format!("is empty: its shape is {:?}", header.shape())),
@@ -56,8 +53,7 @@ impl<R: Read> Npy<R> {
     }
 
     pub fn axes(&self) -> Vec<Axis> {
-        let axis =
-            |(&size, &stride): (&u64, &u64)| Axis { size: size as usize, stride: stride as usize };
+        let axis = |(&size, &stride): (&u64, &u64)| Axis { size: size as usize, stride: stride as usize };
         self.header.shape().iter().zip(self.header.strides()).map(axis).collect()
     }
 
@@ -85,9 +81,7 @@ impl<R: Read> Npy<R> {
         }
         macro_rules! store {
             ($convert:expr) => {{
-                let values = NpyFile::with_header(self.header, &bytes[..])
-                    .data()
-                    .map_err(|error| error.to_string())?;
+                let values = NpyFile::with_header(self.header, &bytes[..]).data().map_err(|error| error.to_string())?;
                 let values: Result<Vec<_>, _> = values.map(|value| value.map($convert)).collect();
                 store(values.map_err(|error| error.to_string())?, axes, host)
             }};
@@ -131,9 +125,7 @@ fn read_header(contents: &mut impl Read) -> Result<NpyHeader, String> {
     }
     let sizes = text.split(['(', ')']).nth(1).unwrap_or_default().split(',');
     let mut sizes = sizes.map(str::trim).filter(|size| !size.is_empty());
-    let elements = sizes.try_fold(1u64, |product, size| {
-        Some(product.saturating_mul(size.parse::<u64>().ok()?.max(1)))
-    });
+    let elements = sizes.try_fold(1u64, |product, size| Some(product.saturating_mul(size.parse::<u64>().ok()?.max(1))));
     if elements.ok_or_else(damaged)? > MAX_BYTES {
         return Err(too_large());
     }
@@ -148,8 +140,7 @@ fn store<T: Element>(values: Vec<T>, axes: &[Axis], host: &dyn Host) -> Result<A
     let mut ordered = Vec::with_capacity(values.len());
     gather(&values, axes, &mut ordered);
     if let Some(place) = ordered.iter().position(|&value| !value.into().is_finite()) {
-        let (value, row): (f64, _) =
-            (ordered[place].into(), place / (ordered.len() / axes[0].size));
+        let (value, row): (f64, _) = (ordered[place].into(), place / (ordered.len() / axes[0].size));
         return Err(format!("has {value} in row {row}, counting from 0"));
     }
     Ok(Array::new(host, shape(axes), &ordered))

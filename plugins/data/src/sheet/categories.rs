@@ -31,8 +31,7 @@ impl Sheet<'_> {
         let rows: Vec<Option<usize>> = column.cells().enumerate().map(&mut spelling_of).collect();
 
         let values = |decimal| spellings.iter().map(|(text, _)| parse(text, decimal)).collect();
-        let values: Option<Vec<f64>> =
-            Decimal::BOTH.into_iter().filter(|_| !exact).find_map(values);
+        let values: Option<Vec<f64>> = Decimal::BOTH.into_iter().filter(|_| !exact).find_map(values);
         if !exact && values.is_none() {
             self.refuse_lookalikes(column, &spellings)?;
         }

@@ -32,11 +32,7 @@ struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn new(text: &'a str, delimiter: u8) -> Self {
         let mut builder = ReaderBuilder::new();
-        let reader = builder
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
+        let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
         Self { text, reader, record: StringRecord::new(), source: "", line: 1, counted: 0 }
     }
 
@@ -61,9 +57,7 @@ impl<'a> Rows<'a> {
     fn cells(&self) -> impl Iterator<Item = &str> {
         self.record.iter().map(|cell| {
             // After a space, quotes stay in the cell.
-            let spaced = cell
-                .strip_prefix(' ')
-                .and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
+            let spaced = cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
             spaced.unwrap_or(cell).trim()
         })
     }
@@ -81,9 +75,8 @@ impl<'a> Rows<'a> {
 }
 
 fn line_ends(bytes: &[u8]) -> u32 {
-    let ends_line = |&(place, &byte): &(usize, &u8)| {
-        byte == b'\n' || byte == b'\r' && bytes.get(place + 1) != Some(&b'\n')
-    };
+    let ends_line =
+        |&(place, &byte): &(usize, &u8)| byte == b'\n' || byte == b'\r' && bytes.get(place + 1) != Some(&b'\n');
     bytes.iter().enumerate().filter(ends_line).count() as u32
 }
 
@@ -141,16 +134,12 @@ impl<'a> Sheet<'a> {
     pub fn read(path: &Path, anchor: &str, spelling: &'a Spelling) -> Result<Self> {
         let text = read_text(path)?;
         let (delimiter, header) = find_header(path, &text, anchor, spelling.header_row)?;
-        let fault = |line: u32, cause: &str| {
-            Error::input(format!("{}, row {line}: {cause}", path.display()))
-        };
+        let fault = |line: u32, cause: &str| Error::input(format!("{}, row {line}: {cause}", path.display()));
 
         let (mut rows, mut above) = (Rows::new(&text, delimiter), Vec::new());
         while rows.advance() && rows.line < header {
             if spelling.header_row.is_none()
-                && rows
-                    .cells()
-                    .any(|cell| Decimal::BOTH.iter().any(|&mark| parse(cell, mark).is_some()))
+                && rows.cells().any(|cell| Decimal::BOTH.iter().any(|&mark| parse(cell, mark).is_some()))
             {
                 above.push((rows.line, rows.filled()));
             }
@@ -168,14 +157,8 @@ impl<'a> Sheet<'a> {
                 return Err(fault(rows.line, "a quote is never closed"));
             }
             let count = rows.record.len();
-            if count < width
-                || count > width && rows.cells().skip(width).any(|cell| !cell.is_empty())
-            {
-                let hint = if count > width {
-                    "; put quotes around a value that holds the separator"
-                } else {
-                    ""
-                };
+            if count < width || count > width && rows.cells().skip(width).any(|cell| !cell.is_empty()) {
+                let hint = if count > width { "; put quotes around a value that holds the separator" } else { "" };
                 return Err(fault(
                     rows.line,
                     &format!("the header has {width} columns, but this row has {count}{hint}"),

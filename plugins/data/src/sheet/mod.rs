@@ -68,8 +68,7 @@ impl TextColumn {
 /// What is left of a name or label without its case, spacing, final stop and choice of characters.
 fn gist(text: &str) -> String {
     let plain = text.nfkc().collect::<String>().to_lowercase();
-    let unseen =
-        |c: char| c.is_whitespace() || c.is_control() || c == '\u{200b}' || c == '\u{feff}';
+    let unseen = |c: char| c.is_whitespace() || c.is_control() || c == '\u{200b}' || c == '\u{feff}';
     let words: Vec<&str> = plain.split(unseen).filter(|word| !word.is_empty()).collect();
     words.join(" ").trim_end_matches('.').to_owned()
 }

@@ -34,12 +34,10 @@ pub fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     }
     // The typographic minus sign.
     let cell = cell.replace('−', "-");
-    let (cell, exponent) =
-        cell.strip_suffix('%').map_or((&*cell, ""), |cell| (cell.trim_end(), "e-2"));
+    let (cell, exponent) = cell.strip_suffix('%').map_or((&*cell, ""), |cell| (cell.trim_end(), "e-2"));
     let (sign, cell) = cell.strip_prefix('-').map_or(("", cell), |cell| ("-", cell));
-    let (whole, fraction) = cell
-        .split_once(mark)
-        .map_or((cell, String::new()), |(whole, fraction)| (whole, format!(".{fraction}")));
+    let (whole, fraction) =
+        cell.split_once(mark).map_or((cell, String::new()), |(whole, fraction)| (whole, format!(".{fraction}")));
     let groups: Vec<&str> = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
     let digits = |group: &&str| group.bytes().all(|byte| byte.is_ascii_digit());
     let grouped = (1..=3).contains(&groups[0].len())
@@ -66,16 +64,12 @@ impl Sheet<'_> {
         }
         let mut ambiguous = None;
         for column in places.iter().map(|&place| &self.columns[place]) {
-            for (row, cell) in
-                column.cells().enumerate().filter(|(_, cell)| cell.contains(['.', ',']))
-            {
+            for (row, cell) in column.cells().enumerate().filter(|(_, cell)| cell.contains(['.', ','])) {
                 let decimal = match Decimal::BOTH.map(|decimal| parse(cell, decimal)) {
                     [Some(_), None] => Decimal::Point,
                     [None, Some(_)] => Decimal::Comma,
                     // Between commas, nobody means a thousand by 1.000.
-                    [Some(_), Some(_)] if self.delimiter == b',' && !cell.contains(',') => {
-                        Decimal::Point
-                    }
+                    [Some(_), Some(_)] if self.delimiter == b',' && !cell.contains(',') => Decimal::Point,
                     [Some(point), Some(comma)] => {
                         ambiguous = ambiguous.or(Some((column, row, point, comma)));
                         continue;
@@ -98,12 +92,7 @@ impl Sheet<'_> {
     }
 
     /// A column's numbers, with NaN for those missing. `advice` says what to do about text.
-    pub fn numbers(
-        &self,
-        column: &TextColumn,
-        notation: &Notation,
-        advice: &str,
-    ) -> Result<Vec<f64>> {
+    pub fn numbers(&self, column: &TextColumn, notation: &Notation, advice: &str) -> Result<Vec<f64>> {
         let Notation { decimal, reason } = notation;
         let number = |(row, cell): (usize, &str)| match parse(cell, *decimal) {
             Some(number) => Ok(number),

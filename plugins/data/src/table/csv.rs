@@ -86,13 +86,11 @@ impl Node for Csv {
         if classifies && self.standardise_target {
             return Err(Error::input("labels can't be standardised").at("standardise_target"));
         }
-        let mut sheet =
-            Sheet::read(&self.path.0, anchor, &self.spelling).map_err(|error| error.at("path"))?;
+        let mut sheet = Sheet::read(&self.path.0, anchor, &self.spelling).map_err(|error| error.at("path"))?;
         let (places, own_rows) = (self.choose(&sheet)?, sheet.rows());
         if let Some(File(path)) = &self.holdout.test_path {
             let test = Sheet::read(path, anchor, &self.spelling);
-            test.and_then(|test| sheet.append(test, &places))
-                .map_err(|error| error.at("test_path"))?;
+            test.and_then(|test| sheet.append(test, &places)).map_err(|error| error.at("test_path"))?;
         }
         let variables = self.variables(&sheet, &places)?;
         let kept = self.usable_rows(&sheet, &places, &variables)?;
@@ -101,8 +99,7 @@ impl Node for Csv {
 
         let own = kept.partition_point(|&row| row < own_rows);
         let rows = self.holdout.divide(own, kept.len())?;
-        let rows =
-            rows.map(|split| split.iter().map(|&place| kept[place as usize]).collect::<Vec<_>>());
+        let rows = rows.map(|split| split.iter().map(|&place| kept[place as usize]).collect::<Vec<_>>());
         let (targets, features) = variables.split_at(self.target.0.len());
         let [train_inputs, test_inputs] = encode(features, &rows, self.standardise, host)?;
         let [train_targets, test_targets] = match classifies {
@@ -110,10 +107,7 @@ impl Node for Csv {
             false => encode(targets, &rows, self.standardise_target, host)?,
         };
         let mut about = vec![files::title(&self.path.0)];
-        about.extend(
-            (dropped > 0)
-                .then(|| format!("without {dropped} incomplete of {} rows", dropped + kept.len())),
-        );
+        about.extend((dropped > 0).then(|| format!("without {dropped} incomplete of {} rows", dropped + kept.len())));
         Ok(Data {
             train: Split { inputs: train_inputs, rows: None, targets: train_targets },
             validation: None,
@@ -130,8 +124,7 @@ impl Csv {
     /// The places of the targets' columns, then the features'.
     fn choose(&self, sheet: &Sheet) -> Result<Vec<usize>> {
         let mut places = sheet.find_all(&self.target.0, "target")?;
-        let ignored: HashSet<usize> =
-            sheet.find_all(&self.ignore.0, "ignore")?.into_iter().collect();
+        let ignored: HashSet<usize> = sheet.find_all(&self.ignore.0, "ignore")?.into_iter().collect();
         let features = match &self.features {
             Some(names) => sheet.find_all(&names.0, "features")?,
             None => (0..sheet.columns.len()).filter(|place| !places.contains(place)).collect(),
@@ -141,9 +134,7 @@ impl Csv {
         let (path, mut seen) = (&self.path.0, HashSet::new());
         if let Some(&twice) = places.iter().find(|&&place| !seen.insert(place)) {
             let name = &sheet.columns[twice].name;
-            return Err(Error::input(format!(
-                "`{name}` is listed twice among `target` and `features`"
-            )));
+            return Err(Error::input(format!("`{name}` is listed twice among `target` and `features`")));
         }
         if places.iter().any(|&place| sheet.columns[place].name.is_empty()) {
             let cause = "has a column with no name, perhaps of row numbers; name it, or add \"\" to `ignore`";
@@ -157,12 +148,10 @@ impl Csv {
 
     fn variables(&self, sheet: &Sheet, places: &[usize]) -> Result<Vec<Variable>> {
         let targets = &places[..self.target.0.len()];
-        let mut labelled: HashSet<usize> =
-            sheet.find_all(&self.categorical.0, "categorical")?.into_iter().collect();
+        let mut labelled: HashSet<usize> = sheet.find_all(&self.categorical.0, "categorical")?.into_iter().collect();
         labelled.retain(|place| !targets.contains(place));
         labelled.extend(targets.iter().filter(|_| self.task == Task::Classification));
-        let numeric: Vec<usize> =
-            places.iter().copied().filter(|place| !labelled.contains(place)).collect();
+        let numeric: Vec<usize> = places.iter().copied().filter(|place| !labelled.contains(place)).collect();
         let notation = sheet.notation(&numeric)?;
 
         let variable = |place: &usize| {
@@ -197,12 +186,7 @@ impl Csv {
         }
     }
 
-    fn usable_rows(
-        &self,
-        sheet: &Sheet,
-        places: &[usize],
-        variables: &[Variable],
-    ) -> Result<Vec<usize>> {
+    fn usable_rows(&self, sheet: &Sheet, places: &[usize], variables: &[Variable]) -> Result<Vec<usize>> {
         let needed = if self.missing == Missing::Mean { self.target.0.len() } else { places.len() };
         let mut complete = vec![true; sheet.rows()];
         for (variable, &place) in variables.iter().zip(places).take(needed) {

@@ -31,8 +31,7 @@ impl Variable {
         let seen = train.iter().map(|&row| self.values[row]).filter(|value| !value.is_nan());
         let count = seen.clone().count();
         if count == 0 {
-            let message =
-                format!("`{}` has no value in the training split; add it to `ignore`", self.name);
+            let message = format!("`{}` has no value in the training split; add it to `ignore`", self.name);
             return Err(Error::input(message));
         }
         let Some(categories) = self.categories else {
@@ -83,8 +82,7 @@ pub fn encode(
 ) -> Result<[Array; 2]> {
     let encodings = variables.iter().map(|variable| variable.fit(&splits[0], standardise));
     let encodings: Vec<Encoding> = encodings.collect::<Result<_>>()?;
-    let (rows, width) =
-        (splits[0].len() + splits[1].len(), encodings.iter().map(Encoding::width).sum());
+    let (rows, width) = (splits[0].len() + splits[1].len(), encodings.iter().map(Encoding::width).sum());
     if rows.saturating_mul(width) > MAX_NUMBERS {
         let message = format!("{rows} rows of {width} inputs are past the limit of 2³⁰ numbers");
         return Err(Error::input(message).at("categorical"));
@@ -95,8 +93,7 @@ pub fn encode(
             for (variable, encoding) in variables.iter().zip(&encodings) {
                 encoding.write(variable.values[row], &mut numbers);
                 if numbers.last().is_some_and(|number| !number.is_finite()) {
-                    let message =
-                        format!("`{}` varies too little to be standardised", variable.name);
+                    let message = format!("`{}` varies too little to be standardised", variable.name);
                     return Err(Error::input(message).at("path"));
                 }
             }

@@ -32,31 +32,25 @@ impl Node for Results {
 
     fn run(self, _: &dyn Host) -> Result<Table> {
         let sheet = self.sheet()?;
-        let (keys, text) =
-            (sheet.find_all(&self.keys.0, "keys")?, sheet.find_all(&self.text.0, "text")?);
+        let (keys, text) = (sheet.find_all(&self.keys.0, "keys")?, sheet.find_all(&self.text.0, "text")?);
         if keys.iter().collect::<HashSet<_>>().len() < keys.len() {
             return Err(Error::input("a column is listed twice").at("keys"));
         }
         // pandas writes its row numbers with no name.
         let named = (0..sheet.columns.len()).filter(|&place| !sheet.columns[place].name.is_empty());
-        let places: Vec<usize> =
-            keys.iter().copied().chain(named.filter(|place| !keys.contains(place))).collect();
-        let numeric: Vec<usize> =
-            places.iter().copied().filter(|place| !text.contains(place)).collect();
+        let places: Vec<usize> = keys.iter().copied().chain(named.filter(|place| !keys.contains(place))).collect();
+        let numeric: Vec<usize> = places.iter().copied().filter(|place| !text.contains(place)).collect();
         let notation = sheet.notation(&numeric)?;
 
         let (mut table, mut ranks) = (Table::default(), Vec::new());
         for (index, place) in places.iter().enumerate() {
             let column = &sheet.columns[*place];
-            let has_number = column
-                .cells()
-                .any(|cell| parse(cell, notation.decimal).is_some_and(f64::is_finite));
-            let numbers =
-                match sheet.numbers(column, &notation, "correct it, or add the column to `text`") {
-                    _ if text.contains(place) => None,
-                    Err(_) if !has_number => None,
-                    numbers => Some(numbers.map_err(|error| error.at("path"))?),
-                };
+            let has_number = column.cells().any(|cell| parse(cell, notation.decimal).is_some_and(f64::is_finite));
+            let numbers = match sheet.numbers(column, &notation, "correct it, or add the column to `text`") {
+                _ if text.contains(place) => None,
+                Err(_) if !has_number => None,
+                numbers => Some(numbers.map_err(|error| error.at("path"))?),
+            };
             let Some(name) = self.keys.0.get(index) else {
                 let as_text = || column.cells().map(str::to_owned).collect::<Vec<_>>().into();
                 table = table.with(&column.name, numbers.map_or_else(as_text, Cells::from));
@@ -71,9 +65,7 @@ impl Node for Results {
             }
             let cells = names.map_or_else(
                 || Cells::from(rank.clone()),
-                |names| {
-                    rank.iter().map(|&code| names[code as usize].clone()).collect::<Vec<_>>().into()
-                },
+                |names| rank.iter().map(|&code| names[code as usize].clone()).collect::<Vec<_>>().into(),
             );
             table = table.with_key(name, cells);
             ranks.push(rank);
@@ -90,18 +82,14 @@ impl Results {
             return Err(Error::input("name the columns that tell rows apart").at("keys"));
         };
         let anchor = self.rename.get(first).unwrap_or(first);
-        let mut sheet =
-            Sheet::read(&self.path.0, anchor, &self.spelling).map_err(|error| error.at("path"))?;
+        let mut sheet = Sheet::read(&self.path.0, anchor, &self.spelling).map_err(|error| error.at("path"))?;
         let old: Vec<String> = self.rename.values().cloned().collect();
         for (place, new) in sheet.find_all(&old, "rename")?.into_iter().zip(self.rename.keys()) {
             sheet.columns[place].name.clone_from(new);
         }
         let count = |name: &str| sheet.columns.iter().filter(|column| column.name == name).count();
         match self.rename.keys().find(|name| count(name) != 1) {
-            Some(name) => {
-                Err(Error::input(format!("exactly one column must end up as `{name}`"))
-                    .at("rename"))
-            }
+            Some(name) => Err(Error::input(format!("exactly one column must end up as `{name}`")).at("rename")),
             None => Ok(sheet),
         }
     }
@@ -118,9 +106,7 @@ fn sorted_rows(sheet: &Sheet, ranks: &[Vec<f64>]) -> Result<Vec<usize>> {
     match rows.windows(2).find(|pair| compare(&pair[0], &pair[1]).is_eq()) {
         Some(pair) => {
             let (first, second) = (sheet.place(pair[0]), sheet.line(pair[1]));
-            let message = format!(
-                "{first} has the same keys as row {second}; add the column that tells them apart"
-            );
+            let message = format!("{first} has the same keys as row {second}; add the column that tells them apart");
             Err(Error::input(message).at("keys"))
         }
         None => Ok(rows),

@@ -38,16 +38,8 @@ pub fn pickle(labels: &[u8]) -> Vec<u8> {
 
 /// Training labels 0 to 9 and a test label 7, with the files out of order as in the official archives.
 pub fn cifar10(folder: &str, ending: &str, encode: fn(&[u8]) -> Vec<u8>) -> Files {
-    let batch =
-        |n: u8| (format!("{folder}/data_batch_{n}{ending}"), encode(&[2 * n - 2, 2 * n - 1]));
-    vec![
-        batch(4),
-        batch(1),
-        (format!("{folder}/test_batch{ending}"), encode(&[7])),
-        batch(3),
-        batch(2),
-        batch(5),
-    ]
+    let batch = |n: u8| (format!("{folder}/data_batch_{n}{ending}"), encode(&[2 * n - 2, 2 * n - 1]));
+    vec![batch(4), batch(1), (format!("{folder}/test_batch{ending}"), encode(&[7])), batch(3), batch(2), batch(5)]
 }
 
 fn binary() -> Files {
@@ -55,9 +47,7 @@ fn binary() -> Files {
 }
 
 fn cifar100() -> Files {
-    let file = |name: &str, fine: u8| {
-        (format!("cifar-100-binary/{name}.bin"), [vec![19], records(&[fine])].concat())
-    };
+    let file = |name: &str, fine: u8| (format!("cifar-100-binary/{name}.bin"), [vec![19], records(&[fine])].concat());
     vec![file("train", 99), file("test", 42)]
 }
 
@@ -94,10 +84,9 @@ fn every_form_of_cifar10_gives_the_same_data() {
     let (host, root) = (host(), tempdir().unwrap());
     let open = |path: &Path| load(&host, "cifar10", json!({ "path": path })).unwrap();
     let expected = load_bytes("cifar10", &archive()).unwrap();
-    for (folder, files) in [
-        ("cifar-10-batches-bin", binary()),
-        ("cifar-10-batches-py", cifar10("cifar-10-batches-py", "", pickle)),
-    ] {
+    for (folder, files) in
+        [("cifar-10-batches-bin", binary()), ("cifar-10-batches-py", cifar10("cifar-10-batches-py", "", pickle))]
+    {
         assert_eq!(load_bytes("cifar10", &gzip(&tar(&files))).unwrap(), expected);
         assert_eq!(load_bytes("cifar10", &tar(&files)).unwrap(), expected);
         let parent = root.path().join(format!("around {folder}"));
@@ -106,10 +95,7 @@ fn every_form_of_cifar10_gives_the_same_data() {
         assert_eq!(open(&parent.join(folder)), expected);
     }
     assert_eq!(targets(&expected.train, &host), (0..10).map(f64::from).collect::<Vec<_>>());
-    assert_eq!(
-        *expected.train.inputs.read::<u8>(&host).unwrap(),
-        (0..10).flat_map(image).collect::<Vec<_>>()
-    );
+    assert_eq!(*expected.train.inputs.read::<u8>(&host).unwrap(), (0..10).flat_map(image).collect::<Vec<_>>());
     assert_eq!(expected.test.inputs.shape, [1, 3, 32, 32]);
     assert_eq!(expected.about, ["CIFAR-10 (10 images)"]);
 }
@@ -124,24 +110,17 @@ fn cifar100_has_the_fine_labels() {
         (vec![99.0], vec![42.0], Some(100))
     );
     assert_eq!(*data.test.inputs.read::<u8>(&host).unwrap(), image(42));
-    refused(
-        load(&host, "cifar10", json!({ "path": folder.path() })),
-        "holds CIFAR-100, not CIFAR-10",
-    );
+    refused(load(&host, "cifar10", json!({ "path": folder.path() })), "holds CIFAR-100, not CIFAR-10");
 }
 
 #[test]
 fn a_subset_keeps_images_with_their_labels() {
     let (host, folder) = (host(), tempdir().unwrap());
     tar::Archive::new(&tar(&binary())[..]).unpack(&folder).unwrap();
-    let train =
-        load(&host, "cifar10", json!({ "path": folder.path(), "train_size": 4 })).unwrap().train;
+    let train = load(&host, "cifar10", json!({ "path": folder.path(), "train_size": 4 })).unwrap().train;
     let rows: Vec<f64> = train.input_rows(&host).unwrap().into_iter().map(f64::from).collect();
     assert_eq!((rows.len(), rows), (4, targets(&train, &host)));
-    refused(
-        load(&host, "cifar10", json!({ "path": folder.path(), "train_size": 11 })),
-        "only 10 images",
-    );
+    refused(load(&host, "cifar10", json!({ "path": folder.path(), "train_size": 11 })), "only 10 images");
 }
 
 #[test]
@@ -166,19 +145,13 @@ fn a_bad_archive_is_reported_with_its_name_and_the_cause() {
         (altered("data_batch_4.bin", vec![0; 3000]), "whole records"),
         (altered("data_batch_4.bin", records(&[10])), "label 10"),
         (altered("data_batch_4", [&b"N"[..], &[0x85; 500_000], b"."].concat()), "plain data"),
-        (
-            altered("data_batch_4", [&b"]"[..], &b"q\0h\0\x86".repeat(25), b"."].concat()),
-            "plain data",
-        ),
+        (altered("data_batch_4", [&b"]"[..], &b"q\0h\0\x86".repeat(25), b"."].concat()), "plain data"),
         (altered("data_batch_4", pickle(&[1])[..2000].to_vec()), "cut short"),
         (altered("data_batch_4", b"\x80\x02}(U\x06labelscos\ngetcwd\n)Ru.".to_vec()), "`data`"),
     ];
     for (contents, phrase) in cases {
         let error = refused(load_bytes("cifar10", &contents), phrase);
-        assert!(
-            error.message.contains("données 1.tar.gz") && error.cause == Cause::Input,
-            "{error:?}"
-        );
+        assert!(error.message.contains("données 1.tar.gz") && error.cause == Cause::Input, "{error:?}");
     }
 }
 
@@ -190,11 +163,7 @@ fn no_damaged_byte_in_a_pickle_causes_a_panic() {
         for byte in [0x00, b'T', 0x8e, 0xff] {
             files[0].1 = whole.clone();
             files[0].1[place] = byte;
-            assert!(
-                load_bytes("cifar10", &tar(&files))
-                    .err()
-                    .is_none_or(|error| error.cause == Cause::Input)
-            );
+            assert!(load_bytes("cifar10", &tar(&files)).err().is_none_or(|error| error.cause == Cause::Input));
         }
     }
 }
@@ -204,14 +173,8 @@ fn checking_unpacks_nothing_but_reports_a_missing_path() {
     let (mut host, folder) = (host(), tempdir().unwrap());
     host.checking = true;
     let path = folder.path().join("cifar.tar.gz");
-    assert_eq!(
-        refused(load(&host, "cifar10", json!({ "path": path })), "cifar.tar.gz").key.unwrap(),
-        "path"
-    );
+    assert_eq!(refused(load(&host, "cifar10", json!({ "path": path })), "cifar.tar.gz").key.unwrap(), "path");
     fs::write(&path, &archive()[..20]).unwrap();
     let data = load(&host, "cifar10", json!({ "path": path, "test_size": 5 })).unwrap();
-    assert_eq!(
-        (data.train.examples(), data.test.examples(), data.train.inputs.handle),
-        (50_000, 5, None)
-    );
+    assert_eq!((data.train.examples(), data.test.examples(), data.train.inputs.handle), (50_000, 5, None));
 }

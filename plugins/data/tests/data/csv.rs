@@ -28,10 +28,7 @@ fn every_ordinary_spelling_gives_the_same_data() {
         examples.extend(inputs(split, &host).chunks(2).map(Vec::from).zip(targets(split, &host)));
     }
     examples.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
-    assert_eq!(
-        examples,
-        [(vec![-1.5, 1234.0], 1.0), (vec![0.25, 2.0], 0.0), (vec![3.0, 1000.5], 1.0)]
-    );
+    assert_eq!(examples, [(vec![-1.5, 1234.0], 1.0), (vec![0.25, 2.0], 0.0), (vec![3.0, 1000.5], 1.0)]);
 
     let spellings = [
         format!("\u{feff}{CLEAN}"),
@@ -63,10 +60,7 @@ fn what_is_unclear_is_refused_with_its_row_and_cause() {
     let cases = [
         ("a;y\n1,234;p\n5;q", "row 2: `a` is `1,234`, which may mean 1234 or 1.234"),
         ("a;y\n5;p\n1.234;q", "row 3: `a` is `1.234`, which may mean 1.234 or 1234"),
-        (
-            "a;y\n1,5;p\n2.5;q",
-            "row 3: `a` is `2.5`, but the decimal mark is `,`, since `a` is `1,5`",
-        ),
+        ("a;y\n1,5;p\n2.5;q", "row 3: `a` is `2.5`, but the decimal mark is `,`, since `a` is `1,5`"),
         ("a,y\n1,p\n\n\n,q", "row 5: `a` is empty; fill it in"),
         ("a,y\r\n1,p\r\n\r\nn/a,q", "row 4: `a` is `n/a`; fill it in"),
         ("T\ra,y\r1,p\r2,q\r3,NA", "row 5: `y` is `NA`"),
@@ -138,20 +132,13 @@ fn statistics_and_categories_come_from_the_training_split_alone() {
 #[test]
 fn a_seed_divides_the_rows_and_keeps_them_whole() {
     let host = host();
-    let text: String =
-        (0..100).fold("a,y,z\n".to_owned(), |text, i| format!("{text}{i},{},-{i}\n", 2 * i));
-    let draw = |seed| {
-        read(&host, &text, json!({ "task": "regression", "target": ["y", "z"], "seed": seed }))
-            .unwrap()
-    };
+    let text: String = (0..100).fold("a,y,z\n".to_owned(), |text, i| format!("{text}{i},{},-{i}\n", 2 * i));
+    let draw = |seed| read(&host, &text, json!({ "task": "regression", "target": ["y", "z"], "seed": seed })).unwrap();
     let data = draw(1);
     let (train, test) = (inputs(&data.train, &host), inputs(&data.test, &host));
     assert_eq!((train.len(), test.len()), (70, 30));
     assert!(test.iter().all(|a| !train.contains(a)));
-    assert_eq!(
-        targets(&data.test, &host),
-        test.iter().flat_map(|a| [2.0 * a, -a]).collect::<Vec<_>>()
-    );
+    assert_eq!(targets(&data.test, &host), test.iter().flat_map(|a| [2.0 * a, -a]).collect::<Vec<_>>());
     assert_ne!(draw(2).test, data.test);
 }
 

@@ -46,8 +46,7 @@ fn answer(mut stream: TcpStream, reply: Reply, start: usize) {
         Reply::Garbled => 100,
         _ => body.len(),
     };
-    let head =
-        format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+    let head = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
     // The client may hang up as soon as it has seen enough.
     stream.write_all(&[head.as_bytes(), &body[..sent]].concat()).ok();
     if let Reply::Stall(_) = reply {
@@ -72,12 +71,10 @@ impl Mirror {
         let log = starts.clone();
         thread::spawn(move || {
             for (turn, stream) in listener.incoming().map(Result::unwrap).enumerate() {
-                let lines =
-                    BufReader::new(&stream).lines().map(|line| line.unwrap().to_lowercase());
+                let lines = BufReader::new(&stream).lines().map(|line| line.unwrap().to_lowercase());
                 let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-                let start = head.iter().find_map(|line| {
-                    line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok()
-                });
+                let start =
+                    head.iter().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
                 log.lock().unwrap().push(start.unwrap_or(0));
                 answer(stream, replies[turn.min(replies.len() - 1)], start.unwrap_or(0));
             }
@@ -92,13 +89,8 @@ impl Mirror {
     }
 
     fn load(&self) -> Result<Data> {
-        let sha256: String =
-            Sha256::digest(archive()).iter().map(|byte| format!("{byte:02X}")).collect();
-        load(
-            &self.host(),
-            "cifar10",
-            json!({ "url": self.url, "sha256": sha256, "timeout": self.timeout }),
-        )
+        let sha256: String = Sha256::digest(archive()).iter().map(|byte| format!("{byte:02X}")).collect();
+        load(&self.host(), "cifar10", json!({ "url": self.url, "sha256": sha256, "timeout": self.timeout }))
     }
 
     fn starts(&self) -> Vec<usize> {
@@ -106,10 +98,7 @@ impl Mirror {
     }
 
     fn bytes_kept(&self) -> u64 {
-        fs::read_dir(self.host().data_folder)
-            .unwrap()
-            .map(|entry| entry.unwrap().metadata().unwrap().len())
-            .sum()
+        fs::read_dir(self.host().data_folder).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum()
     }
 }
 
@@ -117,10 +106,7 @@ impl Mirror {
 fn a_download_survives_an_unhelpful_server() {
     let cases: [(&[Reply], &[usize]); 5] = [
         (&[Reply::Redirect, Reply::Honest], &[0, 0]),
-        (
-            &[Reply::Cut(50), Reply::Cut(50), Reply::Cut(50), Reply::Cut(50), Reply::Honest],
-            &[0, 50, 100, 150, 200],
-        ),
+        (&[Reply::Cut(50), Reply::Cut(50), Reply::Cut(50), Reply::Cut(50), Reply::Honest], &[0, 50, 100, 150, 200]),
         (&[Reply::Cut(100), Reply::IgnoringRange], &[0, 100]),
         (&[Reply::Status(503), Reply::Honest], &[0, 0]),
         (&[Reply::Garbled, Reply::Honest], &[0, 100, 0]),
@@ -128,10 +114,7 @@ fn a_download_survives_an_unhelpful_server() {
     for (replies, starts) in cases {
         let mirror = Mirror::new(replies);
         assert_eq!(mirror.load().unwrap().train.examples(), 10);
-        assert_eq!(
-            (mirror.starts(), mirror.bytes_kept()),
-            (starts.to_vec(), archive().len() as u64)
-        );
+        assert_eq!((mirror.starts(), mirror.bytes_kept()), (starts.to_vec(), archive().len() as u64));
     }
 }
 
@@ -176,13 +159,9 @@ fn with_no_network_the_error_says_where_to_put_the_file() {
     // One end of a connection holds a port on which nothing listens.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let closed = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (host, keys) =
-        (mirror.host(), json!({ "url": format!("https://{}/", closed.local_addr().unwrap()) }));
+    let (host, keys) = (mirror.host(), json!({ "url": format!("https://{}/", closed.local_addr().unwrap()) }));
     let place = host.data_folder.join("cifar-10-binary.tar.gz");
-    assert_eq!(
-        refused(load(&host, "cifar10", keys.clone()), place.to_str().unwrap()).cause,
-        Cause::Failure
-    );
+    assert_eq!(refused(load(&host, "cifar10", keys.clone()), place.to_str().unwrap()).cause, Cause::Failure);
     fs::write(place, archive()).unwrap();
     assert_eq!(load(&host, "cifar10", keys).unwrap().train.examples(), 10);
 }
@@ -198,16 +177,11 @@ fn checking_downloads_nothing() {
 
 #[test]
 fn mnist_is_checked_against_its_official_checksums() {
-    for (kind, folder, sha256) in
-        [("mnist", "MNIST", "440fcabf"), ("fashion_mnist", "FashionMNIST", "3aede38d")]
-    {
+    for (kind, folder, sha256) in [("mnist", "MNIST", "440fcabf"), ("fashion_mnist", "FashionMNIST", "3aede38d")] {
         let mirror = Mirror::new(&[Reply::Honest]);
         let (mut host, keys) = (mirror.host(), json!({ "url": format!("{}/", mirror.url) }));
         host.checking = true;
-        assert_eq!(
-            load(&host, kind, keys.clone()).unwrap().train.inputs.shape,
-            [60_000, 1, 28, 28]
-        );
+        assert_eq!(load(&host, kind, keys.clone()).unwrap().train.inputs.shape, [60_000, 1, 28, 28]);
         assert!(mirror.starts().is_empty());
         host.checking = false;
         let error = refused(load(&host, kind, keys.clone()), &format!("not {sha256}"));

@@ -47,10 +47,7 @@ fn mutate(sound: &[u8], random: Random) -> Vec<u8> {
         let span = |most: usize| place..length.min(place + most);
         let (range, new) = match random.below(3, 7) {
             0 => (span(1), vec![random.bits(4) as u8]),
-            1 => (
-                span(1),
-                bytes[span(1)].iter().map(|byte| byte ^ 1 << random.below(4, 8)).collect(),
-            ),
+            1 => (span(1), bytes[span(1)].iter().map(|byte| byte ^ 1 << random.below(4, 8)).collect()),
             2 => (span(1 << random.below(4, 13)), Vec::new()),
             3 => (span(0), bytes[span(1 + random.below(4, 12))].repeat(1 << random.below(5, 16))),
             kind => {
@@ -138,20 +135,15 @@ fn idx_files() {
             let folder = tempdir().unwrap();
             idx::write(folder.path(), "", encode);
             let file = folder.path().join(name);
-            fuzz(
-                "mnist",
-                json!({ "path": folder.path() }),
-                &file,
-                &fs::read(&file).unwrap(),
-                <[u8]>::to_vec,
-            );
+            fuzz("mnist", json!({ "path": folder.path() }), &file, &fs::read(&file).unwrap(), <[u8]>::to_vec);
         }
     }
 }
 
 #[test]
 fn csv_files() {
-    let text = "\u{feff}Title\r\n\r\na;\"b\";c;y\r\n1,5;−2;rød;1\r\n1.000,25;;\"x;\ny\";2\r\n3;4%;rød;1\r\n;;;\r\n5;6;x;2\r\n";
+    let text =
+        "\u{feff}Title\r\n\r\na;\"b\";c;y\r\n1,5;−2;rød;1\r\n1.000,25;;\"x;\ny\";2\r\n3;4%;rød;1\r\n;;;\r\n5;6;x;2\r\n";
     for task in ["classification", "regression"] {
         let keys = json!({ "target": "y", "task": task, "categorical": "c", "missing": "mean" });
         fuzz_file("csv", keys, text.as_bytes(), <[u8]>::to_vec);
@@ -161,21 +153,13 @@ fn csv_files() {
 
 #[test]
 fn image_files() {
-    let (folder, image) =
-        (tempdir().unwrap(), RgbImage::from_fn(9, 5, |x, y| Rgb([(x * y) as u8; 3])));
+    let (folder, image) = (tempdir().unwrap(), RgbImage::from_fn(9, 5, |x, y| Rgb([(x * y) as u8; 3])));
     for class in ["a", "b"] {
         fs::create_dir(folder.path().join(class)).unwrap();
-        fs::write(folder.path().join(class).join("1.png"), encoded(&image, ImageFormat::Png))
-            .unwrap();
+        fs::write(folder.path().join(class).join("1.png"), encoded(&image, ImageFormat::Png)).unwrap();
     }
     for format in [ImageFormat::Png, ImageFormat::Jpeg] {
         let keys = json!({ "path": folder.path(), "size": [4, 3], "test_fraction": 0.5 });
-        fuzz(
-            "image_folder",
-            keys,
-            &folder.path().join("b/1.png"),
-            &encoded(&image, format),
-            <[u8]>::to_vec,
-        );
+        fuzz("image_folder", keys, &folder.path().join("b/1.png"), &encoded(&image, format), <[u8]>::to_vec);
     }
 }

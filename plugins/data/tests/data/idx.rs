@@ -34,15 +34,9 @@ fn every_form_of_mnist_is_standardised_by_its_training_split() {
     let data = load(&host, "mnist", json!({ "path": packed.path() })).unwrap();
     assert_eq!(load(&host, "mnist", json!({ "path": torchvision.path() })).unwrap(), data);
     assert_eq!((&data.train.inputs.shape[..], data.classes), (&[2, 1, 1, 2][..], Some(3)));
-    assert_eq!(
-        (inputs(&data.test, &host), targets(&data.train, &host)),
-        (vec![255.0, 0.0], vec![1.0, 0.0])
-    );
+    assert_eq!((inputs(&data.test, &host), targets(&data.train, &host)), (vec![255.0, 0.0], vec![1.0, 0.0]));
     assert_eq!(data.normalisation, Some(Normalisation { mean: vec![20.0], deviation: vec![10.0] }));
-    refused(
-        load(&host, "fashion_mnist", json!({ "path": torchvision.path() })),
-        "isn't a folder that holds",
-    );
+    refused(load(&host, "fashion_mnist", json!({ "path": torchvision.path() })), "isn't a folder that holds");
 }
 
 #[test]

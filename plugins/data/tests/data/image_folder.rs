@@ -40,24 +40,13 @@ fn folders_are_classes_and_channels_are_standardised_by_the_training_split() {
         ("test/dog/c.png", png(200)),
     ]);
     let (host, inside) = (host(), |name: &str| root.path().join(name));
-    let data = load(
-        &host,
-        "image_folder",
-        json!({ "path": inside("train"), "test_path": inside("test") }),
-    )
-    .unwrap();
+    let data = load(&host, "image_folder", json!({ "path": inside("train"), "test_path": inside("test") })).unwrap();
     assert_eq!(data.train.inputs.shape, [3, 3, 1, 2]);
     assert_eq!(inputs(&data.train, &host)[..6], [10.0, 10.0, 1.0, 3.0, 2.0, 8.0]);
-    assert_eq!(
-        (targets(&data.train, &host), targets(&data.test, &host)),
-        (vec![0.0, 1.0], vec![1.0])
-    );
+    assert_eq!((targets(&data.train, &host), targets(&data.test, &host)), (vec![0.0, 1.0], vec![1.0]));
     let scale = data.normalisation.unwrap();
     assert_eq!((scale.mean, scale.deviation), (vec![20.0, 2.0, 5.0], vec![10.0, 1.0, 3.0]));
-    refused(
-        load(&host, "image_folder", json!({ "path": root.path() })),
-        "holds splits, not classes",
-    );
+    refused(load(&host, "image_folder", json!({ "path": root.path() })), "holds splits, not classes");
 }
 
 #[test]
@@ -65,16 +54,9 @@ fn photos_are_turned_upright_cropped_and_scaled() {
     let shade = |x: u32| Rgb([[255, 40, 200, 255][x as usize / 16]; 3]);
     let sideways = encoded(&RgbImage::from_fn(64, 32, |x, _| shade(x)), ImageFormat::Jpeg);
     // An Exif segment that asks for a quarter turn clockwise.
-    let exif =
-        b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
-    let root = folder(&[
-        ("a/1.jpeg", [&sideways[..2], exif, &sideways[2..]].concat()),
-        ("b/2.png", png(0)),
-    ]);
-    let (host, keys) = (
-        host(),
-        json!({ "path": root.path(), "size": [8, 8], "grey": true, "test_fraction": 0.5 }),
-    );
+    let exif = b"\xff\xe1\0\x22Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let root = folder(&[("a/1.jpeg", [&sideways[..2], exif, &sideways[2..]].concat()), ("b/2.png", png(0))]);
+    let (host, keys) = (host(), json!({ "path": root.path(), "size": [8, 8], "grey": true, "test_fraction": 0.5 }));
     let data = load(&host, "image_folder", keys).unwrap();
     let pixels = inputs(&data.train, &host);
     assert_eq!(data.train.inputs.shape, [2, 1, 8, 8]);
@@ -84,8 +66,7 @@ fn photos_are_turned_upright_cropped_and_scaled() {
 
 #[test]
 fn no_image_is_left_out_unnoticed() {
-    let read =
-        |root: &Path| load(&host(), "image_folder", json!({ "path": root, "test_fraction": 0.5 }));
+    let read = |root: &Path| load(&host(), "image_folder", json!({ "path": root, "test_fraction": 0.5 }));
     let cases = [
         ("b/2.png", encoded(&RgbImage::new(3, 1), ImageFormat::Png), "2.png is 1×3, but"),
         ("b/2.png", png(0)[..45].to_vec(), "2.png can't be read"),

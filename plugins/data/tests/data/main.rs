@@ -36,12 +36,7 @@ fn refused<T: Debug>(result: Result<T>, phrase: &str) -> Error {
 }
 
 /// Runs a node whose `path` is a file with these contents.
-fn run_on<T: DeserializeOwned>(
-    host: &TestHost,
-    kind: &str,
-    contents: impl AsRef<[u8]>,
-    mut keys: Value,
-) -> Result<T> {
+fn run_on<T: DeserializeOwned>(host: &TestHost, kind: &str, contents: impl AsRef<[u8]>, mut keys: Value) -> Result<T> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("mine.csv");
     std::fs::write(&path, contents).unwrap();

@@ -10,20 +10,13 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 use crate::{host, load, refused, targets};
 
 pub fn npy(descr: &str, shape: &str, contents: &[u8]) -> Vec<u8> {
-    let (descr, fortran) =
-        descr.strip_suffix(" F").map_or((descr, "False"), |descr| (descr, "True"));
-    let header =
-        format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape},), }}\n");
-    [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), contents]
-        .concat()
+    let (descr, fortran) = descr.strip_suffix(" F").map_or((descr, "False"), |descr| (descr, "True"));
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape},), }}\n");
+    [&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), contents].concat()
 }
 
 pub fn labels(values: &[i64]) -> Vec<u8> {
-    npy(
-        "<i8",
-        &values.len().to_string(),
-        &values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(),
-    )
+    npy("<i8", &values.len().to_string(), &values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())
 }
 
 pub fn floats(shape: &str, values: &[f32]) -> Vec<u8> {
@@ -68,10 +61,7 @@ fn every_ordinary_dtype_keeps_its_values() {
             (dtype, vec![value]),
             "{descr}"
         );
-        assert_eq!(
-            (data.classes, targets(&data.train, &host), data.normalisation),
-            (Some(5), vec![2.0], None)
-        );
+        assert_eq!((data.classes, targets(&data.train, &host), data.normalisation), (Some(5), vec![2.0], None));
         host.checking = true;
         assert_eq!(read(&host, &file, None).unwrap().train.inputs.dtype, dtype);
     }
@@ -132,9 +122,6 @@ fn no_damaged_byte_changes_the_data_unnoticed() {
     for place in 0..whole.len() {
         let mut damaged = whole.clone();
         damaged[place] ^= 0x55;
-        assert!(
-            read(&host, &damaged, None)
-                .map_or_else(|error| error.cause == Cause::Input, |data| data == expected)
-        );
+        assert!(read(&host, &damaged, None).map_or_else(|error| error.cause == Cause::Input, |data| data == expected));
     }
 }

@@ -28,10 +28,7 @@ fn results_that_could_mislead_are_refused() {
     refused(read("seed,e\n1,2\n2,3\n1.0,4", seed()), "row 2 has the same keys as row 4");
     refused(read("seed,e\n1,2\n,3", seed()), "row 3: `seed` is empty, but a key needs a value");
     refused(read("seed,e\n1,2\n2,tensor(3.)", seed()), "row 3: `e` is `tensor(3.)`");
-    refused(
-        read("seed,e\n1,2", json!({ "keys": "seed", "rename": { "seed": "e" } })),
-        "exactly one",
-    );
+    refused(read("seed,e\n1,2", json!({ "keys": "seed", "rename": { "seed": "e" } })), "exactly one");
     let table = read("seed,e\n1,2\n2,big", json!({ "keys": "seed", "text": "e" })).unwrap();
     assert_eq!(table.column("e").unwrap().cells.show(1), "big");
 }

@@ -80,9 +80,7 @@ impl Curve {
         // A curve may also rise before it first falls.
         if let Some(first) = legs.first() {
             let top = self.extreme(0..first.1.min(turns[0].0), 1.0);
-            if (0..top).any(|from| moves(from, top, 1.0))
-                && (top + 1..=turns[0].0).any(|to| moves(top, to, -1.0))
-            {
+            if (0..top).any(|from| moves(from, top, 1.0)) && (top + 1..=turns[0].0).any(|to| moves(top, to, -1.0)) {
                 turns.insert(0, (top, Turn::Peak));
             }
         }
@@ -100,8 +98,7 @@ impl Curve {
             true => Some((self.extreme(point..self.means.len(), -1.0), Turn::Lowest)),
             false => (point < legs).then_some((point, Turn::Peak)),
         };
-        let turns =
-            if legs == 0 { self.untested().turns } else { (1..=legs).filter_map(turn).collect() };
+        let turns = if legs == 0 { self.untested().turns } else { (1..=legs).filter_map(turn).collect() };
         Findings { descents: legs.div_ceil(2), turns, margin: self.margin(critical) }
     }
 
@@ -138,8 +135,7 @@ impl Curve {
     }
 
     fn margin(&self, critical: f64) -> f64 {
-        let mut errors: Vec<f64> =
-            (1..self.means.len()).map(|to| self.standard_error(to - 1, to)).collect();
+        let mut errors: Vec<f64> = (1..self.means.len()).map(|to| self.standard_error(to - 1, to)).collect();
         errors.sort_by(f64::total_cmp);
         errors.get(errors.len() / 2).map_or(f64::NAN, |error| critical * error)
     }

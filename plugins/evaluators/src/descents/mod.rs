@@ -68,10 +68,8 @@ impl Descents {
     fn rows(&self) -> Result<Rows<'_>> {
         let table = &self.table;
         let columns = |names: &[String], key: &str| -> Result<Vec<&Column>> {
-            let hinted = |error: Error| {
-                Error::input(format!("{error} (an axis is a column only if `over` lists it)"))
-                    .at(key)
-            };
+            let hinted =
+                |error: Error| Error::input(format!("{error} (an axis is a column only if `over` lists it)")).at(key);
             names.iter().map(|name| table.column(name).map_err(hinted)).collect()
         };
         let x = Formula::parse(&self.x).map_err(|error| error.at("x"))?;
@@ -108,22 +106,15 @@ impl Descents {
         curve.sort_by(|&a, &b| xs[a].total_cmp(&xs[b]).then(seeds[a].cmp(&seeds[b])));
         let mut pairs = curve.windows(2).map(|pair| (pair[0], pair[1]));
         if let Some((a, b)) = pairs.find(|&(a, b)| xs[a] == xs[b] && seeds[a] == seeds[b]) {
-            let differs =
-                |column: &&Column| column.key && column.cells.show(a) != column.cells.show(b);
+            let differs = |column: &&Column| column.key && column.cells.show(a) != column.cells.show(b);
             let hint = match self.table.columns.iter().find(differs) {
                 Some(Column { name, .. }) => {
-                    format!(
-                        "they differ in `{name}`, so pick one with `at`, or add `series = \"{name}\"`"
-                    )
+                    format!("they differ in `{name}`, so pick one with `at`, or add `series = \"{name}\"`")
                 }
-                None => {
-                    "tell repeats apart with a `seed` column, and curves with `series`".to_owned()
-                }
+                None => "tell repeats apart with a `seed` column, and curves with `series`".to_owned(),
             };
             let place = verdict::place(along, a);
-            return Err(
-                Error::input(format!("one seed has several rows at {place}; {hint}")).at("x")
-            );
+            return Err(Error::input(format!("one seed has several rows at {place}; {hint}")).at("x"));
         }
         let mut points: Vec<&[usize]> = curve.chunk_by(|&a, &b| xs[a] == xs[b]).collect();
         if let Some(named) = &self.points {
@@ -150,8 +141,7 @@ impl Descents {
         let is_sound = |&row: &usize| rows.ys[row].is_finite() && !self.table.diverged(row);
         points.retain(|point| point.len() == seeds && point.iter().all(is_sound));
         let left_out = all - points.len();
-        let mut report =
-            Report { seeds, left_out, named: self.points.is_some(), ..Report::default() };
+        let mut report = Report { seeds, left_out, named: self.points.is_some(), ..Report::default() };
         if points.is_empty() {
             return Ok(report);
         }
@@ -164,8 +154,7 @@ impl Descents {
         }
         let values = |point: &&[usize]| point.iter().map(|&row| rows.ys[row]).collect();
         let curve = Curve::new(points.iter().map(values).collect());
-        report.tested =
-            seeds >= FEWEST_SEEDS && points.len() > 1 && !(report.named && left_out > 0);
+        report.tested = seeds >= FEWEST_SEEDS && points.len() > 1 && !(report.named && left_out > 0);
         let findings = match (report.tested, report.named) {
             (false, _) => curve.untested(),
             (true, false) => curve.search(self.significance),
@@ -177,9 +166,7 @@ impl Descents {
             descents: findings.descents,
             apparent: curve.apparent_descents(),
             margin: findings.margin,
-            turns: turns
-                .map(|&(point, turn)| (points[point][0], turn, curve.means[point]))
-                .collect(),
+            turns: turns.map(|&(point, turn)| (points[point][0], turn, curve.means[point])).collect(),
             ..report
         })
     }

@@ -48,9 +48,9 @@ impl Report {
         let (seeds, verdict) = (count(self.seeds, "seed"), self.verdict());
         let points = count(self.points, if self.named { "named point" } else { "point" });
         let mut lines = vec![match self.tested {
-            false if self.seeds < FEWEST_SEEDS => format!(
-                "{UNSURE} from {seeds}; it takes at least {FEWEST_SEEDS}, with `seed` in `over`"
-            ),
+            false if self.seeds < FEWEST_SEEDS => {
+                format!("{UNSURE} from {seeds}; it takes at least {FEWEST_SEEDS}, with `seed` in `over`")
+            }
             false => format!("{UNSURE} from {points}"),
             true => {
                 let claim = match (verdict == UNSURE, self.descents) {
@@ -64,11 +64,12 @@ impl Report {
             }
         }];
         if self.tested {
-            lines.extend(self.turns.iter().map(|&(row, turn, mean)| {
-                format!("{} at {}: {}", turn.name(), place(along, row), rounded(mean, 4))
-            }));
-            lines
-                .push(format!("changes under about {} are lost in noise", rounded(self.margin, 2)));
+            lines.extend(
+                self.turns.iter().map(|&(row, turn, mean)| {
+                    format!("{} at {}: {}", turn.name(), place(along, row), rounded(mean, 4))
+                }),
+            );
+            lines.push(format!("changes under about {} are lost in noise", rounded(self.margin, 2)));
         }
         if self.left_out > 0 {
             let points = count(self.left_out, "point");
@@ -83,8 +84,7 @@ pub fn table(reports: &[Report], places: &[&Column], y: &str) -> Table {
     let turns = || reports.iter().flat_map(|report| &report.turns);
     let owners = || reports.iter().flat_map(|report| report.turns.iter().map(move |_| report));
     let rows: Vec<usize> = turns().map(|turn| turn.0).collect();
-    let placed =
-        |table: Table, column: &&Column| table.with_key(&column.name, column.cells.take(&rows));
+    let placed = |table: Table, column: &&Column| table.with_key(&column.name, column.cells.take(&rows));
     places
         .iter()
         .fold(Table::default(), placed)

@@ -104,9 +104,7 @@ impl Builder<'_> {
                 image(x, "max_pool", size)?;
                 x.max_pool([size, size])
             }
-            &Layer::AveragePool(Window { size }) => {
-                average_pool(x, image(x, "average_pool", size)?, size)
-            }
+            &Layer::AveragePool(Window { size }) => average_pool(x, image(x, "average_pool", size)?, size),
             Layer::GlobalMaxPool => {
                 let [_, height, width] = image(x, "global_max_pool", 1)?;
                 x.max_pool([height, width]).flatten()
@@ -151,9 +149,7 @@ fn image(x: &Tensor, kind: &str, side: usize) -> Result<[usize; 3]> {
         [_, height, width] => Err(Error::input(format!(
             "this `{kind}` needs images of at least {side}×{side}, but gets {height}×{width}"
         ))),
-        ref dims => {
-            Err(Error::input(format!("`{kind}` takes images, but its input has shape {dims:?}")))
-        }
+        ref dims => Err(Error::input(format!("`{kind}` takes images, but its input has shape {dims:?}"))),
     }
 }
 
@@ -163,8 +159,7 @@ fn average_pool(x: &Tensor, [channels, height, width]: [usize; 3], size: usize) 
         x.reshape([channels * rows, size, columns, size]).sum_over([1, 3])
     } else {
         // Only a convolution can drop what is left over.
-        let index =
-            |axis| Tensor::from(Op::Index { dims: vec![channels, channels, size, size], axis });
+        let index = |axis| Tensor::from(Op::Index { dims: vec![channels, channels, size, size], axis });
         x.conv(&index(0).equal(index(1)), None, size, 0)
     };
     sums.reshape([channels, rows, columns]) / (size * size) as f64

@@ -22,11 +22,8 @@ impl Grouper<'_> {
     /// Sorts one curve's rows and cuts them into points.
     pub fn points<'r>(&self, rows: &'r mut [usize]) -> Result<Vec<&'r [usize]>> {
         let points = if self.x_is_key() { self.by_x(rows) } else { self.by_keys(rows) }?;
-        let is_ragged = || {
-            points.iter().any(|rows| {
-                self.run[rows[0]] != self.run[points[0][0]] || rows.len() != points[0].len()
-            })
-        };
+        let is_ragged =
+            || points.iter().any(|rows| self.run[rows[0]] != self.run[points[0][0]] || rows.len() != points[0].len());
         if matches!(self.mark, Some(Mark::Steps | Mark::Bars)) && !self.checking && is_ragged() {
             return Err(Error::input(
                 "these runs have different bins, so they can't be averaged; give their histograms one `range`",
@@ -50,10 +47,7 @@ impl Grouper<'_> {
             && let Some(&row) = rows.iter().find(|&&row| self.xs[row].is_nan())
         {
             let cell = |column: &&Column| format!("{} = {}", column.name, column.cells.show(row));
-            return Err(Error::input(format!(
-                "`x` is not a number at {}",
-                join(self.along.iter().map(cell))
-            )));
+            return Err(Error::input(format!("`x` is not a number at {}", join(self.along.iter().map(cell)))));
         }
         let order = |a: &usize, b: &usize| self.xs[*a].total_cmp(&self.xs[*b]);
         rows.sort_by(|a, b| order(a, b).then(self.run[*a].cmp(&self.run[*b])));
@@ -91,27 +85,17 @@ impl Grouper<'_> {
         rows.sort_by(|a, b| order(a, b).then(self.run[*a].cmp(&self.run[*b])));
         if self.mark != Some(Mark::Points) {
             // A line follows one key, and any other must be tied to it.
-            let mut varying = self
-                .others
-                .iter()
-                .filter(|column| rows.iter().any(|&row| !same(column, rows[0], row)));
+            let mut varying = self.others.iter().filter(|column| rows.iter().any(|&row| !same(column, rows[0], row)));
             if let Some(followed) = varying.next() {
                 let is_free = |column: &&&Column| {
-                    rows.windows(2).any(|pair| {
-                        same(followed, pair[0], pair[1]) && !same(column, pair[0], pair[1])
-                    })
+                    rows.windows(2).any(|pair| same(followed, pair[0], pair[1]) && !same(column, pair[0], pair[1]))
                 };
                 if let Some(free) = varying.find(is_free) {
-                    return Err(loose_on_line(
-                        followed,
-                        &format!("and `{}` both vary along one line", free.name),
-                    ));
+                    return Err(loose_on_line(followed, &format!("and `{}` both vary along one line", free.name)));
                 }
             }
         }
-        let repeats = |pair: &[usize]| {
-            order(&pair[0], &pair[1]).is_eq() && self.run[pair[0]] == self.run[pair[1]]
-        };
+        let repeats = |pair: &[usize]| order(&pair[0], &pair[1]).is_eq() && self.run[pair[0]] == self.run[pair[1]];
         if rows.windows(2).any(repeats) {
             // The keys don't tell the rows apart, so x has to.
             return self.by_x(rows);
@@ -122,8 +106,7 @@ impl Grouper<'_> {
 
 /// Whether `column` returns to a value that it had left, as when two curves are interleaved.
 fn recurs(column: &Column, rows: &[usize]) -> bool {
-    let mut changes: Vec<usize> =
-        rows.chunk_by(|&a, &b| same(column, a, b)).map(|run| run[0]).collect();
+    let mut changes: Vec<usize> = rows.chunk_by(|&a, &b| same(column, a, b)).map(|run| run[0]).collect();
     changes.sort_by(|&a, &b| compare(column, a, b));
     changes.windows(2).any(|pair| same(column, pair[0], pair[1]))
 }

@@ -72,13 +72,7 @@ struct Mapper<'a> {
 }
 
 /// A layer with `z`. It has a curve with no points for each facet, to hold that facet's map.
-pub fn layer<'a>(
-    keys: &'a Layer,
-    z: &str,
-    panel: &Panel,
-    tagger: &Tagger,
-    checking: bool,
-) -> Result<Curves<'a>> {
+pub fn layer<'a>(keys: &'a Layer, z: &str, panel: &Panel, tagger: &Tagger, checking: bool) -> Result<Curves<'a>> {
     let missing = |key: &str| Error::input(format!("a heat map needs one `{key}`")).at(key);
     let parse = |text: &str, key: &str| Formula::parse(text).map_err(|error| error.at(key));
     let table = keys.table.as_ref().ok_or_else(|| missing("table"))?;
@@ -88,8 +82,7 @@ pub fn layer<'a>(
     if !listed(&keys.series).is_empty() {
         return Err(Error::input("a heat map's colours show `z`, so use `facet` here").at("series"));
     }
-    let sides =
-        [Side::new("x", &x, table, panel.x_scale)?, Side::new("y", &y, table, panel.y_scale)?];
+    let sides = [Side::new("x", &x, table, panel.x_scale)?, Side::new("y", &y, table, panel.y_scale)?];
     let roles = Roles::new(table, &[x.names(), y.names()].concat(), keys, panel)?;
     let zs = parse(z, "z")?.over_rows(table).map_err(|error| error.at("z"))?;
     let mapper = Mapper { table, roles: &roles, sides, zs, run: roles.runs(), checking };
@@ -118,16 +111,10 @@ impl Mapper<'_> {
             values.dedup();
             values
         });
-        within(
-            centres[0].len().saturating_mul(centres[1].len()),
-            MOST_CELLS,
-            "cells in a heat map",
-        )
-        .map_err(|error| error.at("z"))?;
+        within(centres[0].len().saturating_mul(centres[1].len()), MOST_CELLS, "cells in a heat map")
+            .map_err(|error| error.at("z"))?;
         let place = |row: usize| {
-            [0, 1].map(|axis| {
-                centres[axis].partition_point(|&centre| centre < self.sides[axis].values[row])
-            })
+            [0, 1].map(|axis| centres[axis].partition_point(|&centre| centre < self.sides[axis].values[row]))
         };
         shown.sort_by_cached_key(|&row| (place(row), self.run[row]));
         let mut cells = BTreeMap::new();
@@ -142,14 +129,9 @@ impl Mapper<'_> {
             let is_backwards = earliest.is_some_and(|&row| place(row)[time] > 0);
             for &row in shown.iter().filter(|&&row| self.table.diverged(row)) {
                 let mut later = place(row);
-                for moment in
-                    if is_backwards { 0..later[time] } else { later[time] + 1..centres[time].len() }
-                {
+                for moment in if is_backwards { 0..later[time] } else { later[time] + 1..centres[time].len() } {
                     later[time] = moment;
-                    cells
-                        .entry(later)
-                        .or_insert(Cell { z: f64::NAN, count: 0, diverged: 0 })
-                        .diverged += 1;
+                    cells.entry(later).or_insert(Cell { z: f64::NAN, count: 0, diverged: 0 }).diverged += 1;
                 }
             }
         }
@@ -158,17 +140,13 @@ impl Mapper<'_> {
 
     /// `rows` are in order of their runs.
     fn cell(&self, rows: &[usize]) -> Result<Cell> {
-        let is_outline =
-            |side: &Side| self.checking && side.columns.iter().any(|column| !column.key);
+        let is_outline = |side: &Side| self.checking && side.columns.iter().any(|column| !column.key);
         if rows.len() > 1 && !self.sides.iter().any(is_outline) {
             let varies = |column: &&Column| rows.iter().any(|&row| !same(column, rows[0], row));
             if let Some(column) = self.roles.others().into_iter().find(varies) {
-                return Err(
-                    loose(column, "takes several values within one cell", &["facet"]).at("z")
-                );
+                return Err(loose(column, "takes several values within one cell", &["facet"]).at("z"));
             }
-            if !self.checking && rows.windows(2).any(|pair| self.run[pair[0]] == self.run[pair[1]])
-            {
+            if !self.checking && rows.windows(2).any(|pair| self.run[pair[0]] == self.run[pair[1]]) {
                 return Err(Error::input(
                     "several rows fall in one cell, and no axis tells them apart; \
                      name a column that does in `facet` or `over`",
@@ -176,8 +154,7 @@ impl Mapper<'_> {
                 .at("z"));
             }
         }
-        let sound =
-            rows.iter().filter(|&&row| self.zs[row].is_finite() && !self.table.diverged(row));
+        let sound = rows.iter().filter(|&&row| self.zs[row].is_finite() && !self.table.diverged(row));
         let zs: Vec<f64> = sound.map(|&row| self.zs[row]).collect();
         Ok(Cell { z: mean(&zs), count: zs.len(), diverged: rows.len() - zs.len() })
     }

@@ -40,15 +40,9 @@ impl<'a> Curves<'a> {
         if let Some(z) = &keys.z {
             return heat::layer(keys, z, panel, tagger, checking);
         }
-        let missing =
-            |key: &str| Error::input(format!("nothing to draw: `{key}` is missing")).at(key);
+        let missing = |key: &str| Error::input(format!("nothing to draw: `{key}` is missing")).at(key);
         let parse = |text: &String, key: &str| Formula::parse(text).map_err(|error| error.at(key));
-        let colour = keys
-            .colour
-            .as_deref()
-            .map(Colour::parse)
-            .transpose()
-            .map_err(|error| error.at("colour"))?;
+        let colour = keys.colour.as_deref().map(Colour::parse).transpose().map_err(|error| error.at("colour"))?;
         let ys = listed(&keys.y).iter().map(|text| parse(text, "y")).collect::<Result<Vec<_>>>()?;
         if ys.is_empty() {
             return Err(missing("y"));
@@ -56,21 +50,10 @@ impl<'a> Curves<'a> {
         let is_level = keys.mark == Some(Mark::Level);
         if is_level && ys.iter().all(|y| y.names().is_empty()) {
             let curves = ys.iter().enumerate().map(constant).collect::<Result<_>>()?;
-            return Ok(Self {
-                keys,
-                colour,
-                curves,
-                phrases: None,
-                lone_seed: None,
-                averaged: String::new(),
-            });
+            return Ok(Self { keys, colour, curves, phrases: None, lone_seed: None, averaged: String::new() });
         }
         let table = keys.table.as_ref().ok_or_else(|| missing("table"))?;
-        let x = if is_level {
-            None
-        } else {
-            Some(parse(keys.x.as_ref().ok_or_else(|| missing("x"))?, "x")?)
-        };
+        let x = if is_level { None } else { Some(parse(keys.x.as_ref().ok_or_else(|| missing("x"))?, "x")?) };
         let roles = Roles::new(table, x.as_ref().map_or(&[], Formula::names), keys, panel)?;
 
         let mut groups = table.groups(&roles.splitting());
@@ -80,27 +63,17 @@ impl<'a> Curves<'a> {
             Some(x) => x.over_rows(table).map_err(|error| error.at("x"))?,
             None => vec![f64::INFINITY; table.rows()],
         };
-        let ys = ys
-            .iter()
-            .map(|y| y.over_rows(table).map_err(|error| error.at("y")))
-            .collect::<Result<Vec<_>>>()?;
+        let ys = ys.iter().map(|y| y.over_rows(table).map_err(|error| error.at("y"))).collect::<Result<Vec<_>>>()?;
         let fatal: Vec<bool> = (0..table.rows()).map(|row| table.diverged(row)).collect();
         let run = roles.runs();
-        let grouper = Grouper {
-            along: &roles.along,
-            others: roles.others(),
-            xs: &xs,
-            run: &run,
-            mark: keys.mark,
-            checking,
-        };
+        let grouper =
+            Grouper { along: &roles.along, others: roles.others(), xs: &xs, run: &run, mark: keys.mark, checking };
         let is_off_axis = |x: f64| x.is_infinite() || x == 0.0 && panel.x_scale == Some(Scale::Log);
 
         let mut curves = Vec::new();
         for rows in &mut groups {
             let first = rows[0];
-            let points =
-                grouper.points(rows).map_err(|error| error.at(if is_level { "y" } else { "x" }))?;
+            let points = grouper.points(rows).map_err(|error| error.at(if is_level { "y" } else { "x" }))?;
             let place = |row: usize| Tag::joined(&tagger.tags(grouper.placing(), row)).text;
             for (formula, y) in ys.iter().enumerate() {
                 let samples = Samples { x: &xs, y, run: &run, fatal: &fatal };
@@ -109,12 +82,7 @@ impl<'a> Curves<'a> {
                     heat: None,
                     tags: tagger.tags(&roles.series, first),
                     formula,
-                    summary: samples.summarise(
-                        &points,
-                        keys.band.unwrap_or_default(),
-                        place,
-                        is_off_axis,
-                    ),
+                    summary: samples.summarise(&points, keys.band.unwrap_or_default(), place, is_off_axis),
                 });
             }
         }

@@ -94,9 +94,7 @@ impl Series {
 impl Chart {
     pub fn new(plot: &Plot, checking: bool) -> Result<Self> {
         let tagger = Tagger::new(plot);
-        let drafts = leaves("panels", &plot.panels, &plot.panel, |keys| {
-            Draft::new(keys, &tagger, checking)
-        })?;
+        let drafts = leaves("panels", &plot.panels, &plot.panel, |keys| Draft::new(keys, &tagger, checking))?;
         within(drafts.iter().map(Draft::panel_count).sum(), MOST_PANELS, "panels")
             .map_err(|error| error.at("panels"))?;
         let common = naming::common(drafts.iter().flat_map(Draft::phrases));
@@ -111,20 +109,13 @@ impl Chart {
         }
         let ramps = looks::assign(&mut panels);
         let letters = plot.letters.unwrap_or(panels.len() > 1);
-        Ok(Self {
-            heading: plot.heading.clone().unwrap_or_else(|| join(common)),
-            letters,
-            panels,
-            ramps,
-        })
+        Ok(Self { heading: plot.heading.clone().unwrap_or_else(|| join(common)), letters, panels, ramps })
     }
 }
 
 fn within(count: usize, limit: usize, things: &str) -> Result<()> {
     if count > limit {
-        return Err(Error::input(format!(
-            "this makes {count} {things}, but a figure holds at most {limit}"
-        )));
+        return Err(Error::input(format!("this makes {count} {things}, but a figure holds at most {limit}")));
     }
     Ok(())
 }

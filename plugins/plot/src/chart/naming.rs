@@ -11,9 +11,7 @@ use crate::wording::{self, distinct, join};
 /// The phrases that are in every list.
 pub fn common<'a>(mut lists: impl Iterator<Item = &'a Vec<String>>) -> Vec<String> {
     let first = lists.next().cloned().unwrap_or_default();
-    lists.fold(first, |common, list| {
-        common.into_iter().filter(|phrase| list.contains(phrase)).collect()
-    })
+    lists.fold(first, |common, list| common.into_iter().filter(|phrase| list.contains(phrase)).collect())
 }
 
 pub struct Naming {
@@ -25,9 +23,7 @@ pub struct Naming {
 
 pub fn names(layers: &[Curves]) -> Vec<Naming> {
     let is_unnamed = |layer: &Curves| layer.keys.label.is_none() && layer.phrases.is_some();
-    let formulas = distinct(
-        layers.iter().filter(|layer| is_unnamed(layer)).flat_map(|layer| listed(&layer.keys.y)),
-    );
+    let formulas = distinct(layers.iter().filter(|layer| is_unnamed(layer)).flat_map(|layer| listed(&layer.keys.y)));
     let named = |(index, layer): (usize, &Curves)| {
         let ys = listed(&layer.keys.y);
         let parts = |curve: &Curve| {
@@ -49,9 +45,7 @@ pub fn names(layers: &[Curves]) -> Vec<Naming> {
 /// What holds for one layer but not for its whole panel, and isn't in its name.
 pub fn remark(layer: &Curves, label: &str, shared: &[String]) -> Option<String> {
     let is_unsaid = |phrase: &&String| {
-        !shared.contains(phrase)
-            && !label.contains(*phrase)
-            && Some(*phrase) != layer.lone_seed.as_ref()
+        !shared.contains(phrase) && !label.contains(*phrase) && Some(*phrase) != layer.lone_seed.as_ref()
     };
     let unsaid = join(layer.phrases.iter().flatten().filter(is_unsaid));
     let name = match layer.keys.mark {
@@ -69,9 +63,8 @@ fn label(layers: &[Curves], index: usize) -> String {
     let layer = &layers[index];
     let shared = common(layers.iter().filter_map(|layer| layer.phrases.as_ref()));
     let is_points = |layer: &Curves| layer.keys.mark == Some(Mark::Points);
-    let tags = |layer: &'_ Curves| {
-        layer.curves.iter().map(|curve| Tag::joined(&curve.tags).text).collect::<HashSet<_>>()
-    };
+    let tags =
+        |layer: &'_ Curves| layer.curves.iter().map(|curve| Tag::joined(&curve.tags).text).collect::<HashSet<_>>();
     let is_twin = |other: &&Curves| {
         other.keys.label.is_none()
             && other.keys.y == layer.keys.y
@@ -87,25 +80,19 @@ fn label(layers: &[Curves], index: usize) -> String {
         match own {
             _ if twins.len() < 2 => String::new(),
             own if is_unique && !own.is_empty() => own,
-            _ if is_unique && is_mean && twins.iter().any(|twin| twin.lone_seed.is_some()) => {
-                "mean".to_owned()
-            }
+            _ if is_unique && is_mean && twins.iter().any(|twin| twin.lone_seed.is_some()) => "mean".to_owned(),
             own => join([own, format!("layer {}", index + 1)]),
         }
     });
     // One seed drawn beside others was picked, and the figure must say so.
     match &layer.lone_seed {
-        Some(seed) if !shared.contains(seed) && !label.to_lowercase().contains("seed") => {
-            join([&label, seed])
-        }
+        Some(seed) if !shared.contains(seed) && !label.to_lowercase().contains("seed") => join([&label, seed]),
         _ => label,
     }
 }
 
 fn split(layer: &Curves, label: &str, parts: Vec<Vec<Tag>>) -> Vec<(Tag, String)> {
-    let count = |pick: fn(&[Tag]) -> &[Tag]| {
-        distinct(parts.iter().map(|parts| Tag::joined(pick(parts)).text)).len()
-    };
+    let count = |pick: fn(&[Tag]) -> &[Tag]| distinct(parts.iter().map(|parts| Tag::joined(pick(parts)).text)).len();
     let depth = parts.first().map_or(0, Vec::len);
     let can_dash = |patterns: usize| layer.keys.dash.is_none() && patterns <= DASHES.len();
     let whole = count(|parts| parts);

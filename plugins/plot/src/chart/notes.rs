@@ -11,19 +11,13 @@ impl Chart {
     /// Paragraphs, each with the panels that it holds for, unless that is all of them.
     pub fn notes(&self) -> Vec<String> {
         let mut divergence = self.scoped(|panel| Vec::from_iter(divergence(panel)));
-        let mut points =
-            self.panels.iter().flat_map(|panel| &panel.series).flat_map(Series::all_points);
+        let mut points = self.panels.iter().flat_map(|panel| &panel.series).flat_map(Series::all_points);
         if points.any(|point| point.diverged > 0 && point.count > 0) {
             divergence.push("Hollow points and faint lines average only the rest.".to_owned());
         }
-        [
-            self.scoped(|panel| panel.remarks.clone()),
-            self.scoped(means),
-            divergence,
-            self.scoped(cells),
-        ]
-        .map(|sentences| sentences.join(" "))
-        .into()
+        [self.scoped(|panel| panel.remarks.clone()), self.scoped(means), divergence, self.scoped(cells)]
+            .map(|sentences| sentences.join(" "))
+            .into()
     }
 
     /// Names some panels, as in "(a), (c)". It is empty if they are all.
@@ -41,8 +35,7 @@ impl Chart {
     fn scoped(&self, say: fn(&Panel) -> Vec<String>) -> Vec<String> {
         let said: Vec<Vec<String>> = self.panels.iter().map(say).collect();
         let scoped = |sentence: &String| {
-            let panels: Vec<usize> =
-                (0..said.len()).filter(|&index| said[index].contains(sentence)).collect();
+            let panels: Vec<usize> = (0..said.len()).filter(|&index| said[index].contains(sentence)).collect();
             format!("{} {sentence}", self.scope(&panels)).trim_start().to_owned()
         };
         distinct(said.iter().flatten()).into_iter().map(scoped).collect()
@@ -76,9 +69,8 @@ fn runs(counts: impl Iterator<Item = (usize, usize)> + Clone) -> Option<String> 
 fn mean(layer: &[Series]) -> Option<String> {
     let points = layer.iter().flat_map(Series::all_points);
     let count = runs(points.map(|point| (point.count, point.diverged)))?;
-    let has_bars = |series: &Series| {
-        matches!(series.look.mark, Mark::Points | Mark::Bars) || series.summary.points.len() == 1
-    };
+    let has_bars =
+        |series: &Series| matches!(series.look.mark, Mark::Points | Mark::Bars) || series.summary.points.len() == 1;
     let shape = if layer.iter().all(has_bars) { "error bars" } else { "bands" };
     let spread = match layer[0].band {
         Band::Deviation => format!("; {shape} show ±1 standard deviation"),
@@ -92,15 +84,12 @@ fn mean(layer: &[Series]) -> Option<String> {
 fn divergence(panel: &Panel) -> Option<String> {
     let describe = |series: &Series, failure: &Failure| {
         let (runs, place) = (series.summary.runs, join([&series.subject, &failure.place]));
-        if runs > 1 {
-            format!("{place} ({} of {runs} {})", failure.count, series.averaged)
-        } else {
-            place
-        }
+        if runs > 1 { format!("{place} ({} of {runs} {})", failure.count, series.averaged) } else { place }
     };
-    let places = panel.series.iter().flat_map(|series| {
-        series.summary.failures.iter().map(move |failure| describe(series, failure))
-    });
+    let places = panel
+        .series
+        .iter()
+        .flat_map(|series| series.summary.failures.iter().map(move |failure| describe(series, failure)));
     let places = abridged(distinct(places));
     (!places.is_empty()).then(|| format!("× marks what diverged: {}.", places.join("; ")))
 }
@@ -120,9 +109,9 @@ fn cells(panel: &Panel) -> Vec<String> {
     let left_out = abridged(heat.left_out.clone()).join("; ");
     let sentences = [
         diverged().any(|cell| cell.count == 0).then(|| "Grey cells diverged.".to_owned()),
-        diverged().any(|cell| cell.count > 0).then(|| {
-            format!("× marks cells that average only the {} that didn't diverge.", heat.averaged)
-        }),
+        diverged()
+            .any(|cell| cell.count > 0)
+            .then(|| format!("× marks cells that average only the {} that didn't diverge.", heat.averaged)),
         (!left_out.is_empty()).then(|| format!("The axes have no place for {left_out}.")),
     ];
     sentences.into_iter().flatten().collect()

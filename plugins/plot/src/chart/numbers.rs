@@ -32,9 +32,7 @@ impl Chart {
             }
         }
         let column = |pick: fn(&Point) -> f64| points.iter().map(pick).collect::<Vec<_>>();
-        let state = |point: &Point| {
-            if point.diverged > 0 { status::DIVERGED } else { status::OK }.to_owned()
-        };
+        let state = |point: &Point| if point.diverged > 0 { status::DIVERGED } else { status::OK }.to_owned();
         let table = Table::default()
             .with_key("panel", panels)
             .with("title", titles)

@@ -27,9 +27,7 @@ impl<'a> Draft<'a> {
     pub fn new(keys: &'a keys::Panel, tagger: &Tagger, checking: bool) -> Result<Self> {
         within(keys.layers.as_ref().map_or(1, Vec::len), MOST_LAYERS, "layers in a panel")
             .map_err(|error| error.at("layers"))?;
-        let layers = leaves("layers", &keys.layers, &keys.layer, |layer| {
-            Curves::new(layer, keys, tagger, checking)
-        })?;
+        let layers = leaves("layers", &keys.layers, &keys.layer, |layer| Curves::new(layer, keys, tagger, checking))?;
         let curves = layers.iter().map(|layer| layer.curves.len()).sum();
         within(curves, MOST_SERIES, "series").map_err(|error| error.at("layers"))?;
         let facets = facets(keys, &layers).map_err(|error| error.at("facet"))?;
@@ -39,24 +37,21 @@ impl<'a> Draft<'a> {
             plotted.retain(|layer| layer.mark != Some(Mark::Level));
         }
         let xs: Vec<&str> = plotted.iter().filter_map(|layer| layer.x.as_deref()).collect();
-        let ys: Vec<&str> =
-            plotted.iter().flat_map(|layer| listed(&layer.y)).map(String::as_str).collect();
-        let x = axis(&keys.x_label, &xs, keys.x_scale, keys.x_format, keys.x_range)
-            .map_err(|error| error.at("x_range"))?;
-        let y = axis(&keys.y_label, &ys, keys.y_scale, keys.y_format, keys.y_range)
-            .map_err(|error| error.at("y_range"))?;
+        let ys: Vec<&str> = plotted.iter().flat_map(|layer| listed(&layer.y)).map(String::as_str).collect();
+        let x =
+            axis(&keys.x_label, &xs, keys.x_scale, keys.x_format, keys.x_range).map_err(|error| error.at("x_range"))?;
+        let y =
+            axis(&keys.y_label, &ys, keys.y_scale, keys.y_format, keys.y_range).map_err(|error| error.at("y_range"))?;
         let zs: Vec<&str> = plotted.iter().filter_map(|layer| layer.z.as_deref()).collect();
         if zs.len() > 1 {
-            return Err(Error::input("a panel holds one heat map, so state `z` in only one layer")
-                .at("layers"));
+            return Err(Error::input("a panel holds one heat map, so state `z` in only one layer").at("layers"));
         }
-        let z = axis(&keys.z_label, &zs, keys.z_scale, keys.z_format, keys.z_range)
-            .map_err(|error| error.at("z_range"))?;
+        let z =
+            axis(&keys.z_label, &zs, keys.z_scale, keys.z_format, keys.z_range).map_err(|error| error.at("z_range"))?;
         if x.scale == Scale::Log
             && let Some(index) = keys.verticals.iter().flatten().position(|line| line.x <= 0.0)
         {
-            return Err(Error::input("a log axis has only positive numbers")
-                .at(format!("verticals.{index}.x")));
+            return Err(Error::input("a log axis has only positive numbers").at(format!("verticals.{index}.x")));
         }
         Ok(Self { keys, layers, facets, x, y, z })
     }
@@ -75,11 +70,8 @@ impl<'a> Draft<'a> {
         let own = shared.iter().filter(|phrase| !heading.contains(phrase));
         let title = self.keys.title.clone().unwrap_or_else(|| join(own));
         let names = naming::names(&self.layers);
-        let remarks = self
-            .layers
-            .iter()
-            .zip(&names)
-            .filter_map(|(layer, name)| naming::remark(layer, &name.label, &shared));
+        let remarks =
+            self.layers.iter().zip(&names).filter_map(|(layer, name)| naming::remark(layer, &name.label, &shared));
         let remarks: Vec<String> = remarks.filter(|_| self.keys.title.is_none()).collect();
         let shares_y = match self.keys.share_y {
             Some(asked) => asked.then_some(usize::MAX),
@@ -114,10 +106,9 @@ fn heat((index, layer): (usize, &Curves), facet: &[Tag]) -> Option<Heat> {
 
 fn series(index: usize, layer: &Curves, names: &Naming, facet: &[Tag]) -> Vec<Series> {
     let curves = layer.curves.iter().zip(&names.curves);
-    let curves: Vec<_> =
-        curves.filter(|(curve, _)| curve.heat.is_none() && belongs(curve, facet)).collect();
-    let is_sparse = curves.len() <= FEW_CURVES
-        && curves.iter().all(|(curve, _)| curve.summary.points.len() <= FEW_POINTS);
+    let curves: Vec<_> = curves.filter(|(curve, _)| curve.heat.is_none() && belongs(curve, facet)).collect();
+    let is_sparse =
+        curves.len() <= FEW_CURVES && curves.iter().all(|(curve, _)| curve.summary.points.len() <= FEW_POINTS);
     let mark = layer.keys.mark.unwrap_or(if is_sparse { Mark::LinePoints } else { Mark::Line });
     let series = |(curve, (hue, variant)): (&Curve, &(Tag, String))| Series {
         hue: hue.clone(),
@@ -137,24 +128,18 @@ fn series(index: usize, layer: &Curves, names: &Naming, facet: &[Tag]) -> Vec<Se
 
 /// The values of the `facet` columns for each panel. There is always at least one panel.
 fn facets(keys: &keys::Panel, layers: &[Curves]) -> Result<Vec<Vec<Tag>>> {
-    let has_all = |table: &Table| {
-        listed(&keys.facet).iter().try_for_each(|name| table.column(name).map(drop))
-    };
+    let has_all = |table: &Table| listed(&keys.facet).iter().try_for_each(|name| table.column(name).map(drop));
     let tables = layers.iter().filter_map(|layer| layer.keys.table.as_ref());
     tables.map(has_all).reduce(Result::or).transpose()?;
 
     let with_tables = layers.iter().filter(|layer| layer.phrases.is_some());
     let curves = with_tables.flat_map(|layer| &layer.curves);
-    let all: Vec<Vec<Tag>> =
-        curves.filter_map(|curve| curve.facet.iter().cloned().collect()).collect();
+    let all: Vec<Vec<Tag>> = curves.filter_map(|curve| curve.facet.iter().cloned().collect()).collect();
     let texts = |tags: &[Tag]| tags.iter().map(|tag| tag.text.clone()).collect::<Vec<_>>();
     let wanted = distinct(all.iter().map(|tags| texts(tags)));
     within(wanted.len(), MOST_PANELS, "panels")?;
-    let mut facets: Vec<_> = wanted
-        .iter()
-        .filter_map(|wanted| all.iter().find(|tags| texts(tags) == *wanted))
-        .cloned()
-        .collect();
+    let mut facets: Vec<_> =
+        wanted.iter().filter_map(|wanted| all.iter().find(|tags| texts(tags) == *wanted)).cloned().collect();
     sort_by_tags(&mut facets, |tags| tags);
     Ok(if facets.is_empty() { vec![Vec::new()] } else { facets })
 }
@@ -169,14 +154,10 @@ fn axis(
     let (scale, percent) = (scale.unwrap_or_default(), format == Some(Format::Percent));
     match range {
         Some([low, high]) if low >= high => {
-            return Err(Error::input(format!(
-                "a range goes from low to high, but this is from {low} to {high}"
-            )));
+            return Err(Error::input(format!("a range goes from low to high, but this is from {low} to {high}")));
         }
         Some([low, _]) if low <= 0.0 && scale == Scale::Log => {
-            return Err(Error::input(format!(
-                "a log axis has only positive numbers, so it can't start at {low}"
-            )));
+            return Err(Error::input(format!("a log axis has only positive numbers, so it can't start at {low}")));
         }
         _ => {}
     }

@@ -36,10 +36,7 @@ impl<'a> Roles<'a> {
             let message = format!("`{}` is drawn, so it can't be averaged too", column.name);
             return Err(Error::input(message).at("over"));
         }
-        let seed = table
-            .column(SEED)
-            .ok()
-            .filter(|seed| !roles.is_drawn(seed) && !roles.is_averaged(seed));
+        let seed = table.column(SEED).ok().filter(|seed| !roles.is_drawn(seed) && !roles.is_averaged(seed));
         roles.over.extend(seed);
         Ok(roles)
     }
@@ -102,9 +99,6 @@ impl<'a> Roles<'a> {
 
     fn is_pinned(&self, column: &Column) -> bool {
         let rows = self.table.rows();
-        column.key
-            && !self.is_drawn(column)
-            && rows > 0
-            && (1..rows).all(|row| same(column, 0, row))
+        column.key && !self.is_drawn(column) && rows > 0 && (1..rows).all(|row| same(column, 0, row))
     }
 }

@@ -119,16 +119,13 @@ pub fn mean(values: &[f64]) -> f64 {
 
 fn spread(values: &[f64], mean: f64, band: Band) -> (f64, f64) {
     let count = values.len() as f64;
-    let deviation =
-        || (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+    let deviation = || (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
     let around = |half: f64| (mean - half, mean + half);
     match band {
         _ if values.len() < 2 => around(f64::NAN),
         Band::None => around(f64::NAN),
         Band::Deviation => around(deviation()),
         Band::StandardError => around(deviation() / count.sqrt()),
-        Band::Range => values
-            .iter()
-            .fold((mean, mean), |(low, high), &value| (low.min(value), high.max(value))),
+        Band::Range => values.iter().fold((mean, mean), |(low, high), &value| (low.min(value), high.max(value))),
     }
 }

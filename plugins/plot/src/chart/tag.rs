@@ -57,11 +57,7 @@ impl Tagger {
         for panel in plot.panels.iter().flatten().chain([&plot.panel]) {
             for layer in panel.layers.iter().flatten().chain([&panel.layer]) {
                 for name in listed(&layer.series).iter().chain(listed(&panel.facet)) {
-                    let numbers = layer
-                        .table
-                        .as_ref()
-                        .and_then(|table| table.numbers(name).ok())
-                        .unwrap_or_default();
+                    let numbers = layer.table.as_ref().and_then(|table| table.numbers(name).ok()).unwrap_or_default();
                     let runs = numbers.chunk_by(|a, b| a == b);
                     values.entry(name).or_default().extend(runs.map(|run| run[0].to_bits()));
                 }
@@ -70,19 +66,11 @@ impl Tagger {
         let digits_for = |values: &HashSet<u64>| {
             let tells_apart = |&digits: &usize| {
                 let mut seen = HashSet::new();
-                values
-                    .iter()
-                    .take(MOST_SERIES)
-                    .all(|&bits| seen.insert(wording::number(f64::from_bits(bits), digits)))
+                values.iter().take(MOST_SERIES).all(|&bits| seen.insert(wording::number(f64::from_bits(bits), digits)))
             };
             (USUAL_DIGITS..ALL_DIGITS).find(tells_apart).unwrap_or(ALL_DIGITS)
         };
-        Self {
-            digits: values
-                .iter()
-                .map(|(&name, values)| (name.clone(), digits_for(values)))
-                .collect(),
-        }
+        Self { digits: values.iter().map(|(&name, values)| (name.clone(), digits_for(values))).collect() }
     }
 
     pub fn tag(&self, column: &Column, row: usize) -> Tag {

@@ -35,10 +35,7 @@ impl Axis {
         values.extend(histograms.flat_map(|series| bin_edges(series, panel.x.scale)));
         if let Some(heat) = &panel.heat {
             values.extend(edges(&heat.centres[0], panel.x.scale));
-            return Self {
-                whole: whole && are_whole(&heat.centres[0]),
-                ..Self::tight(&panel.x, &values)
-            };
+            return Self { whole: whole && are_whole(&heat.centres[0]), ..Self::tight(&panel.x, &values) };
         }
         Self { whole, ..Self::around(&panel.x, &values) }
     }
@@ -56,16 +53,11 @@ impl Axis {
             let [left, right] = panel.x.range.unwrap_or([f64::MIN, f64::MAX]);
             for series in &panel.series {
                 has_base |= series.is_histogram() && keys.scale == Scale::Linear;
-                let shown =
-                    series.summary.points.iter().filter(|point| (left..=right).contains(&point.x));
+                let shown = series.summary.points.iter().filter(|point| (left..=right).contains(&point.x));
                 for point in shown.chain(series.summary.levels.iter().map(|level| &level.1)) {
                     // A band that nears zero would stretch a log axis without end.
                     let nears_zero = keys.scale == Scale::Log && point.low < point.y / 3.0;
-                    values.extend([
-                        point.y,
-                        point.high,
-                        if nears_zero { point.y / 3.0 } else { point.low },
-                    ]);
+                    values.extend([point.y, point.high, if nears_zero { point.y / 3.0 } else { point.low }]);
                 }
             }
         }
@@ -91,20 +83,12 @@ impl Axis {
 
     fn fit(keys: &AxisKeys, values: &[f64], has_margin: bool) -> Self {
         let scale = keys.scale;
-        let placed = keys
-            .range
-            .as_ref()
-            .map_or(values, |range| range)
-            .iter()
-            .filter(|value| value.is_finite());
+        let placed = keys.range.as_ref().map_or(values, |range| range).iter().filter(|value| value.is_finite());
         let placed = placed.map(|&value| forward(scale, value)).filter(|value| value.is_finite());
-        let (mut low, mut high) =
-            placed.fold((HUGE, -HUGE), |(low, high), value| (low.min(value), high.max(value)));
+        let (mut low, mut high) = placed.fold((HUGE, -HUGE), |(low, high), value| (low.min(value), high.max(value)));
         if low > high {
             (low, high) = (0.0, 1.0);
-        } else if high - low
-            <= (1e-10 * high.abs()).max(if scale == Scale::Log { 1e-10 } else { 1.0 / HUGE })
-        {
+        } else if high - low <= (1e-10 * high.abs()).max(if scale == Scale::Log { 1e-10 } else { 1.0 / HUGE }) {
             let half = if scale == Scale::Log {
                 0.4
             } else if high.abs() < 1e10 / HUGE {
@@ -130,8 +114,7 @@ impl Axis {
 
     /// 0 at the low end and 1 at the high one. What a log axis can't show is far below.
     pub fn fraction(&self, value: f64) -> f64 {
-        ((forward(self.scale, value) - self.low) / (self.high - self.low))
-            .clamp(-FARTHEST, FARTHEST)
+        ((forward(self.scale, value) - self.low) / (self.high - self.low)).clamp(-FARTHEST, FARTHEST)
     }
 }
 
@@ -146,8 +129,7 @@ fn forward(scale: Scale, value: f64) -> f64 {
 
 /// The logarithm of the next 1, 2 or 5 times a power of ten, if it is within `reach`.
 fn round_up(logarithm: f64, reach: f64) -> f64 {
-    let mut round =
-        [1.0, 2.0, 5.0, 10.0_f64].into_iter().map(|factor| logarithm.floor() + factor.log10());
+    let mut round = [1.0, 2.0, 5.0, 10.0_f64].into_iter().map(|factor| logarithm.floor() + factor.log10());
     round.find(|round| (logarithm..logarithm + reach).contains(round)).unwrap_or(logarithm)
 }
 
@@ -166,15 +148,10 @@ pub fn edges(centres: &[f64], scale: Scale) -> Vec<f64> {
         [] => Vec::new(),
         [only] => vec![only - 0.5, only + 0.5],
         _ => {
-            let inner: Vec<f64> =
-                centres.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
-            let ends =
-                [2.0 * centres[0] - inner[0], 2.0 * centres[inner.len()] - inner[inner.len() - 1]];
+            let inner: Vec<f64> = centres.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
+            let ends = [2.0 * centres[0] - inner[0], 2.0 * centres[inner.len()] - inner[inner.len() - 1]];
             [&ends[..1], &inner, &ends[1..]].concat()
         }
     };
-    edges
-        .into_iter()
-        .map(|edge| if scale == Scale::Log { 10f64.powf(edge) } else { edge })
-        .collect()
+    edges.into_iter().map(|edge| if scale == Scale::Log { 10f64.powf(edge) } else { edge }).collect()
 }

@@ -40,9 +40,7 @@ impl Page {
         let legend = Legend::across(entries, self.room() - indent);
         let left = (self.width - indent - legend.width()) / 2.0;
         if !owners.is_empty() {
-            self.shapes.push(
-                Text::new(owners, (left, self.height + ROW / 2.0), SMALL, Align::Start).into(),
-            );
+            self.shapes.push(Text::new(owners, (left, self.height + ROW / 2.0), SMALL, Align::Start).into());
         }
         self.shapes.extend(legend.shapes((left + indent, self.height)));
         self.height += legend.height() + GAP;
@@ -56,29 +54,20 @@ impl Page {
         let widest = labels.iter().map(|label| text::width(label, SMALL)).fold(0.0, f64::max);
         let count = labels.len();
         let length = (SWATCH * count as f64).min(300.0).min(self.room() - indent - widest / 2.0);
-        let (left, swatch) =
-            ((self.width + indent - length - widest / 2.0) / 2.0, length / count as f64);
+        let (left, swatch) = ((self.width + indent - length - widest / 2.0) / 2.0, length / count as f64);
         let (top, bottom) = (self.height + 2.0, self.height + 2.0 + BAR_HEIGHT);
-        self.shapes.push(
-            Text::new(name, (left - 2.0 * GAP, top.midpoint(bottom)), LABEL, Align::End).into(),
-        );
+        self.shapes.push(Text::new(name, (left - 2.0 * GAP, top.midpoint(bottom)), LABEL, Align::End).into());
         let gaps = ((count - 1) / ((widest + GAP) / swatch).ceil() as usize).max(1);
-        let labelled: Vec<usize> =
-            (0..=gaps).map(|gap| (gap * (count - 1) + gaps / 2) / gaps).collect();
+        let labelled: Vec<usize> = (0..=gaps).map(|gap| (gap * (count - 1) + gaps / 2) / gaps).collect();
         for (index, (step, label)) in ramp.steps.iter().zip(labels).enumerate() {
             let start = left + index as f64 * swatch;
             // Each reaches under the next, so that no seam shows.
             let right = (start + 2.0 * swatch).min(left + length);
-            self.shapes.push(Shape::Area(
-                Rect { left: start, top, right, bottom }.corners(),
-                step.1,
-                1.0,
-            ));
+            self.shapes.push(Shape::Area(Rect { left: start, top, right, bottom }.corners(), step.1, 1.0));
             if labelled.contains(&index) {
                 let x = start + swatch / 2.0;
                 self.shapes.push(Pen::new(Colour::INK, 0.5).line([(x, bottom), (x, bottom + 2.0)]));
-                self.shapes
-                    .push(Text::new(label, (x, bottom + SMALL), SMALL, Align::Middle).into());
+                self.shapes.push(Text::new(label, (x, bottom + SMALL), SMALL, Align::Middle).into());
             }
         }
         self.height = bottom + 1.5 * SMALL + GAP;

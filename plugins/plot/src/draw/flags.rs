@@ -26,15 +26,13 @@ impl Flags {
         let (mut flags, mut crosses, mut triangles, mut queue) =
             (Self::default(), HashSet::new(), HashSet::new(), HashSet::new());
         // Each colour shows once at a place, behind any others that are there.
-        let mut place =
-            |seen: &mut HashSet<_>, spot: Spot, (across, down): Spot, colour: Colour| {
-                let (x, y) = frame.rect.nearest(spot);
-                let cell = ((x / PITCH) as i32, (y / PITCH) as i32);
-                seen.insert((cell, colour)).then_some(())?;
-                let depth =
-                    f64::from((0..DEEPEST).find(|&depth| queue.insert((cell, depth)))?) * PITCH;
-                Some((x - depth * across, y - depth * down))
-            };
+        let mut place = |seen: &mut HashSet<_>, spot: Spot, (across, down): Spot, colour: Colour| {
+            let (x, y) = frame.rect.nearest(spot);
+            let cell = ((x / PITCH) as i32, (y / PITCH) as i32);
+            seen.insert((cell, colour)).then_some(())?;
+            let depth = f64::from((0..DEEPEST).find(|&depth| queue.insert((cell, depth)))?) * PITCH;
+            Some((x - depth * across, y - depth * down))
+        };
         for series in &panel.series {
             let colour = series.look.colour;
             for failure in &series.summary.failures {
@@ -65,11 +63,8 @@ pub fn cross((x, y): Spot, pen: Pen) -> [Shape; 2] {
 /// stretch of a line.
 fn beyond(frame: &Frame, series: &Series) -> Vec<(Spot, Spot)> {
     // An empty bin has no place on a log axis, and needs no mark.
-    let drawn = series
-        .summary
-        .points
-        .iter()
-        .filter(|point| point.count > 0 && !(series.is_histogram() && point.y == 0.0));
+    let drawn =
+        series.summary.points.iter().filter(|point| point.count > 0 && !(series.is_histogram() && point.y == 0.0));
     let spots: Vec<Spot> = drawn.map(|point| frame.spot(point.x, point.y)).collect();
     let distance = |spot: &Spot| {
         let edge = frame.rect.nearest(*spot);
@@ -86,17 +81,12 @@ fn beyond(frame: &Frame, series: &Series) -> Vec<(Spot, Spot)> {
     let rank = |spot: &Spot| {
         if side(spot).0 == 0.0 { distance(spot).1.abs() } else { -distance(spot).0.abs() }
     };
-    let chosen = stretches
-        .filter_map(|stretch| stretch.iter().copied().max_by(|a, b| rank(a).total_cmp(&rank(b))));
+    let chosen = stretches.filter_map(|stretch| stretch.iter().copied().max_by(|a, b| rank(a).total_cmp(&rank(b))));
     let levels = series
         .summary
         .levels
         .iter()
         .filter(|level| level.1.count > 0)
         .map(|level| (frame.rect.right, frame.up(level.1.y)));
-    chosen
-        .chain(levels)
-        .filter(|&spot| !frame.shows(spot))
-        .map(|spot| (spot, side(&spot)))
-        .collect()
+    chosen.chain(levels).filter(|&spot| !frame.shows(spot)).map(|spot| (spot, side(&spot))).collect()
 }

@@ -25,8 +25,7 @@ pub struct Frame {
 
 /// The room that a y axis's numbers take beside it.
 pub fn beside(y: &Axis, height: f64) -> f64 {
-    let widths =
-        Ticks::new(y, Room::Up(height)).major.into_iter().map(|tick| text::width(&tick.1, SMALL));
+    let widths = Ticks::new(y, Room::Up(height)).major.into_iter().map(|tick| text::width(&tick.1, SMALL));
     widths.fold(0.0, f64::max) + GAP + 3.0
 }
 
@@ -51,36 +50,22 @@ impl Frame {
     pub fn shapes(&self) -> Vec<Shape> {
         let Rect { left, top, right, bottom } = self.rect;
         let (width, height) = (self.rect.width(), self.rect.height());
-        let (xs, ys) =
-            (Ticks::new(&self.x, Room::Across(width)), Ticks::new(&self.y, Room::Up(height)));
-        let (grid, pen, fine) =
-            (Pen::new(GRID, 0.5), Pen::new(Colour::INK, 0.7), Pen::new(Colour::INK, 0.5));
+        let (xs, ys) = (Ticks::new(&self.x, Room::Across(width)), Ticks::new(&self.y, Room::Up(height)));
+        let (grid, pen, fine) = (Pen::new(GRID, 0.5), Pen::new(Colour::INK, 0.7), Pen::new(Colour::INK, 0.5));
         let mut shapes = Vec::new();
         for (place, label) in xs.major {
             let x = left + place * width;
             let middle = x.min(right + OVERHANG - text::width(&label, SMALL) / 2.0);
-            shapes.extend([
-                grid.line([(x, top), (x, bottom)]),
-                pen.line([(x, bottom), (x, bottom + TICK)]),
-            ]);
-            shapes.push(
-                Text::new(label, (middle, bottom + GAP + SMALL / 2.0 + 1.0), SMALL, Align::Middle)
-                    .into(),
-            );
+            shapes.extend([grid.line([(x, top), (x, bottom)]), pen.line([(x, bottom), (x, bottom + TICK)])]);
+            shapes.push(Text::new(label, (middle, bottom + GAP + SMALL / 2.0 + 1.0), SMALL, Align::Middle).into());
         }
         for (place, label) in ys.major {
             let y = bottom - place * height;
-            shapes.extend([
-                grid.line([(left, y), (right, y)]),
-                pen.line([(left, y), (left - TICK, y)]),
-            ]);
+            shapes.extend([grid.line([(left, y), (right, y)]), pen.line([(left, y), (left - TICK, y)])]);
             shapes.push(Text::new(label, (left - GAP, y), SMALL, Align::End).into());
         }
-        for (xs, ys, pen, length) in
-            [(xs.middle, ys.middle, pen, TICK), (xs.minor, ys.minor, fine, MINOR_TICK)]
-        {
-            let (xs, ys) =
-                (xs.iter().map(|x| left + x * width), ys.iter().map(|y| bottom - y * height));
+        for (xs, ys, pen, length) in [(xs.middle, ys.middle, pen, TICK), (xs.minor, ys.minor, fine, MINOR_TICK)] {
+            let (xs, ys) = (xs.iter().map(|x| left + x * width), ys.iter().map(|y| bottom - y * height));
             shapes.extend(xs.map(|x| pen.line([(x, bottom), (x, bottom + length)])));
             shapes.extend(ys.map(|y| pen.line([(left, y), (left - length, y)])));
         }

@@ -38,10 +38,7 @@ impl Grid {
             _ => 4,
         };
         let inches = |length: &Option<Length>, limits, key: &str| {
-            length
-                .as_ref()
-                .map(|length| length.inches(limits).map_err(|error| error.at(key)))
-                .transpose()
+            length.as_ref().map(|length| length.inches(limits).map_err(|error| error.at(key))).transpose()
         };
         let width = inches(&plot.width, [2.0, 40.0], "width")?;
         let height = inches(&plot.panel_height, [0.8, 20.0], "panel_height")?;
@@ -49,16 +46,10 @@ impl Grid {
         let narrowest = NARROWEST + if has_bar { BAR } else { 0.0 };
         let fitting = width.map_or(usual, |width| (width / narrowest) as usize);
         let columns = plot.columns.unwrap_or(usual.min(fitting)).clamp(1, panels);
-        let width = width.unwrap_or(if columns == 1 {
-            3.6
-        } else {
-            ((narrowest + 0.8) * columns as f64).max(7.0)
-        });
+        let width = width.unwrap_or(if columns == 1 { 3.6 } else { ((narrowest + 0.8) * columns as f64).max(7.0) });
         if width < narrowest * columns as f64 {
-            let message = format!(
-                "{columns} columns of panels need a width of {:.1} inches",
-                narrowest * columns as f64
-            );
+            let message =
+                format!("{columns} columns of panels need a width of {:.1} inches", narrowest * columns as f64);
             return Err(Error::input(message).at("width"));
         }
         let height = height.unwrap_or((0.62 * width / columns as f64).clamp(1.2, 4.0));
@@ -74,14 +65,11 @@ impl Grid {
         bars: &[f64],
         mut top: f64,
     ) -> (Vec<Rect>, Vec<Shape>, f64) {
-        let y_labels: Vec<_> = panels
-            .iter()
-            .map(|panel| text::wrap(&panel.y.label, LABEL, self.height + 2.0 * UNDER_TITLE, 2))
-            .collect();
+        let y_labels: Vec<_> =
+            panels.iter().map(|panel| text::wrap(&panel.y.label, LABEL, self.height + 2.0 * UNDER_TITLE, 2)).collect();
         let margin_of = |index: usize| y_labels[index].len() as f64 * LINE + numbers[index];
         let widest = |of: &dyn Fn(usize) -> f64| -> Vec<f64> {
-            let down =
-                |column| (column..panels.len()).step_by(self.columns).map(of).fold(0.0, f64::max);
+            let down = |column| (column..panels.len()).step_by(self.columns).map(of).fold(0.0, f64::max);
             (0..self.columns).map(down).collect()
         };
         let (margins, afters) = (widest(&margin_of), widest(&|index| bars[index].max(OVERHANG)));
@@ -93,34 +81,21 @@ impl Grid {
 
         let (mut rects, mut texts) = (Vec::new(), Vec::new());
         for row in panels.chunks(self.columns) {
-            let indent = if self.letters {
-                (1.4 + 0.6 * letter(panels.len() - 1).len() as f64) * LABEL
-            } else {
-                0.0
-            };
-            let titles: Vec<_> = row
-                .iter()
-                .map(|panel| text::wrap(&panel.title, LABEL, width + OVERHANG - indent, 4))
-                .collect();
-            let x_labels: Vec<_> = row
-                .iter()
-                .map(|panel| text::wrap(&panel.x.label, LABEL, width + OVERHANG, 3))
-                .collect();
+            let indent = if self.letters { (1.4 + 0.6 * letter(panels.len() - 1).len() as f64) * LABEL } else { 0.0 };
+            let titles: Vec<_> =
+                row.iter().map(|panel| text::wrap(&panel.title, LABEL, width + OVERHANG - indent, 4)).collect();
+            let x_labels: Vec<_> =
+                row.iter().map(|panel| text::wrap(&panel.x.label, LABEL, width + OVERHANG, 3)).collect();
             let tallest = |blocks: &[Vec<String>]| blocks.iter().map(Vec::len).max().unwrap_or(0);
-            let axes_top =
-                top + tallest(&titles).max(self.letters.into()) as f64 * LINE + UNDER_TITLE;
+            let axes_top = top + tallest(&titles).max(self.letters.into()) as f64 * LINE + UNDER_TITLE;
             let mut left = BORDER;
             for ((title, x_label), margin) in titles.iter().zip(&x_labels).zip(&margins) {
                 let index = rects.len();
                 let rect = Rect::new((left + margin, axes_top), width, self.height);
                 let top = axes_top - UNDER_TITLE - title.len().max(1) as f64 * LINE;
                 if self.letters {
-                    let letter = Text::new(
-                        format!("({})", letter(index)),
-                        (rect.left, top + LINE / 2.0),
-                        LABEL,
-                        Align::Start,
-                    );
+                    let letter =
+                        Text::new(format!("({})", letter(index)), (rect.left, top + LINE / 2.0), LABEL, Align::Start);
                     texts.push(Text { bold: true, ..letter });
                 }
                 texts.extend(Text::block(title, (rect.left + indent, top), LABEL, Align::Start));

@@ -100,14 +100,10 @@ impl Bar {
             let Rect { left, right, top, bottom } = rect(place, place[1]);
             let middle = (left.midpoint(right), top.midpoint(bottom));
             if cell.count > 0 && cell.diverged > 0 && frame.shows(middle) && is_new(middle) {
-                crosses.extend(cross(
-                    middle,
-                    Pen::new(if share < 0.6 { Colour::WHITE } else { Colour::INK }, 0.7),
-                ));
+                crosses.extend(cross(middle, Pen::new(if share < 0.6 { Colour::WHITE } else { Colour::INK }, 0.7)));
             }
         }
-        let stacks =
-            colours.chunk_by(|(a, one), (b, other)| one == other && [a[0], a[1] + 1] == *b);
+        let stacks = colours.chunk_by(|(a, one), (b, other)| one == other && [a[0], a[1] + 1] == *b);
         let patch = |stack: &[([usize; 2], Colour)]| {
             let own = rect(stack[0].0, stack[stack.len() - 1].0[1]);
             let patch = Rect { right: own.right + OVERLAP, top: own.top - OVERLAP, ..own };

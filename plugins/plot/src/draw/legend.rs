@@ -33,26 +33,17 @@ pub struct Entry {
 /// A ramp's colours are left to its colour bar.
 pub fn entries(panel: &Panel, ramps: &[Ramp]) -> Vec<Entry> {
     let is_ramped = |series: &Series| {
-        series
-            .hue
-            .number
-            .as_ref()
-            .is_some_and(|number| ramps.iter().any(|ramp| ramp.column == number.0))
+        series.hue.number.as_ref().is_some_and(|number| ramps.iter().any(|ramp| ramp.column == number.0))
     };
     let all = || panel.series.iter();
     let whole = merged(all().map(|series| (series.name(), series.look)));
     let mut first_variants = HashMap::new();
-    let leading = all().filter(|series| {
-        *first_variants.entry(&series.hue.text).or_insert(&series.variant) == &series.variant
-    });
-    let mut factored = merged(
-        leading
-            .filter(|series| !is_ramped(series))
-            .map(|series| (series.hue.text.clone(), series.look)),
-    );
-    factored.extend(merged(
-        all().map(|series| (series.variant.clone(), Look { colour: Colour::MUTED, ..series.look })),
-    ));
+    let leading =
+        all().filter(|series| *first_variants.entry(&series.hue.text).or_insert(&series.variant) == &series.variant);
+    let mut factored =
+        merged(leading.filter(|series| !is_ramped(series)).map(|series| (series.hue.text.clone(), series.look)));
+    factored
+        .extend(merged(all().map(|series| (series.variant.clone(), Look { colour: Colour::MUTED, ..series.look }))));
     let hue_count = distinct(all().map(|series| &series.hue.text)).len();
     if all().any(is_ramped) || hue_count > 1 && factored.len() <= whole.len() && whole.len() > 3 {
         factored
@@ -104,12 +95,9 @@ impl<'a> Legend<'a> {
     pub fn across(entries: &'a [Entry], room: f64) -> Self {
         let longest = room - SAMPLE - GAP;
         let most_columns = entries.len().min((room / SAMPLE) as usize);
-        let mut choices = (2..=most_columns)
-            .rev()
-            .map(|columns| Self::new(entries, entries.len().div_ceil(columns), longest));
-        choices
-            .find(|legend| legend.width() <= room)
-            .unwrap_or_else(|| Self::new(entries, entries.len(), longest))
+        let mut choices =
+            (2..=most_columns).rev().map(|columns| Self::new(entries, entries.len().div_ceil(columns), longest));
+        choices.find(|legend| legend.width() <= room).unwrap_or_else(|| Self::new(entries, entries.len(), longest))
     }
 
     /// The shapes of a legend in a clear part of `rect`, if there is one.
@@ -118,57 +106,29 @@ impl<'a> Legend<'a> {
             return None;
         }
         // As shares of the room to spare: the corners, the middles of the sides, then along the sides.
-        let corners = [
-            (1.0, 0.0),
-            (0.0, 0.0),
-            (1.0, 1.0),
-            (0.0, 1.0),
-            (0.5, 0.0),
-            (0.5, 1.0),
-            (1.0, 0.5),
-            (0.0, 0.5),
-        ];
+        let corners = [(1.0, 0.0), (0.0, 0.0), (1.0, 1.0), (0.0, 1.0), (0.5, 0.0), (0.5, 1.0), (1.0, 0.5), (0.0, 0.5)];
         let shares = [0.1, 0.9, 0.2, 0.8, 0.3, 0.7, 0.4, 0.6];
-        let sides = shares
-            .into_iter()
-            .flat_map(|share| [(share, 0.0), (share, 1.0), (1.0, share), (0.0, share)]);
+        let sides = shares.into_iter().flat_map(|share| [(share, 0.0), (share, 1.0), (1.0, share), (0.0, share)]);
         let room = rect.grown(-INSET);
-        (1..=3)
-            .map(|columns| Self::new(entries, entries.len().div_ceil(columns), f64::INFINITY))
-            .find_map(|legend| {
-                let (width, height) = (legend.width(), legend.height());
-                let spare = Some((room.width() - width, room.height() - height))
-                    .filter(|spare| spare.0.min(spare.1) >= 0.0)?;
-                let at = |(across, down): Spot| {
-                    Rect::new(
-                        (room.left + across * spare.0, room.top + down * spare.1),
-                        width,
-                        height,
-                    )
-                };
-                let found = corners
-                    .into_iter()
-                    .chain(sides.clone())
-                    .map(at)
-                    .find(|&rect| ink.is_clear(rect, CLEARANCE))?;
-                let backing = boxed(found.grown(2.5), Colour::WHITE, 1.0, Pen::new(EDGE, 0.5));
-                Some(backing.into_iter().chain(legend.shapes((found.left, found.top))).collect())
-            })
+        (1..=3).map(|columns| Self::new(entries, entries.len().div_ceil(columns), f64::INFINITY)).find_map(|legend| {
+            let (width, height) = (legend.width(), legend.height());
+            let spare =
+                Some((room.width() - width, room.height() - height)).filter(|spare| spare.0.min(spare.1) >= 0.0)?;
+            let at = |(across, down): Spot| {
+                Rect::new((room.left + across * spare.0, room.top + down * spare.1), width, height)
+            };
+            let found = corners.into_iter().chain(sides.clone()).map(at).find(|&rect| ink.is_clear(rect, CLEARANCE))?;
+            let backing = boxed(found.grown(2.5), Colour::WHITE, 1.0, Pen::new(EDGE, 0.5));
+            Some(backing.into_iter().chain(legend.shapes((found.left, found.top))).collect())
+        })
     }
 
     fn column_width(&self, column: &[Entry]) -> f64 {
-        SAMPLE
-            + GAP
-            + column
-                .iter()
-                .map(|entry| text::width(&entry.text, SMALL))
-                .fold(0.0, f64::max)
-                .min(self.longest)
+        SAMPLE + GAP + column.iter().map(|entry| text::width(&entry.text, SMALL)).fold(0.0, f64::max).min(self.longest)
     }
 
     pub fn width(&self) -> f64 {
-        self.columns.iter().map(|column| self.column_width(column) + BETWEEN_COLUMNS).sum::<f64>()
-            - BETWEEN_COLUMNS
+        self.columns.iter().map(|column| self.column_width(column) + BETWEEN_COLUMNS).sum::<f64>() - BETWEEN_COLUMNS
     }
 
     pub fn height(&self) -> f64 {
@@ -181,8 +141,7 @@ impl<'a> Legend<'a> {
             for (row, entry) in column.iter().enumerate() {
                 let y = top + (row as f64 + 0.5) * ROW;
                 shapes.extend(entry.looks.iter().flat_map(|look| sample(look, (left, y))));
-                let words =
-                    text::wrap(&entry.text.replace('\n', " "), SMALL, self.longest, 1).concat();
+                let words = text::wrap(&entry.text.replace('\n', " "), SMALL, self.longest, 1).concat();
                 shapes.push(Text::new(words, (left + SAMPLE + GAP, y), SMALL, Align::Start).into());
             }
             left += self.column_width(column) + BETWEEN_COLUMNS;
@@ -192,10 +151,8 @@ impl<'a> Legend<'a> {
 }
 
 fn sample(look: &Look, (left, y): Spot) -> Vec<Shape> {
-    let line = |width: f64| {
-        Pen { dash: look.dash, ..Pen::new(look.colour, width) }
-            .line([(left, y), (left + SAMPLE, y)])
-    };
+    let line =
+        |width: f64| Pen { dash: look.dash, ..Pen::new(look.colour, width) }.line([(left, y), (left + SAMPLE, y)]);
     let point = marker(look, (left + SAMPLE / 2.0, y), false);
     match look.mark {
         Mark::Line | Mark::Steps => vec![line(LINE_WIDTH)],
@@ -204,13 +161,7 @@ fn sample(look: &Look, (left, y): Spot) -> Vec<Shape> {
         Mark::LinePoints => [line(LINE_WIDTH)].into_iter().chain(point).collect(),
         Mark::Bars => {
             let pen = Pen { dash: look.dash, ..Pen::new(look.colour, 0.6) };
-            boxed(
-                Rect::new((left + 2.0, y - 3.0), SAMPLE - 4.0, 6.0),
-                look.colour,
-                BAR_OPACITY,
-                pen,
-            )
-            .into()
+            boxed(Rect::new((left + 2.0, y - 3.0), SAMPLE - 4.0, 6.0), look.colour, BAR_OPACITY, pen).into()
         }
     }
 }

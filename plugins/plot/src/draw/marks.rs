@@ -48,11 +48,8 @@ impl Painter<'_> {
         }
         // A line breaks only where every run has diverged, or where a log axis has no place for it.
         let is_log = self.frame.x.scale == Scale::Log;
-        for stretch in points
-            .split(|point| point.count == 0 && point.diverged >= *runs || is_log && point.x < 0.0)
-        {
-            let stretch: Vec<Point> =
-                stretch.iter().copied().filter(|point| point.count > 0).collect();
+        for stretch in points.split(|point| point.count == 0 && point.diverged >= *runs || is_log && point.x < 0.0) {
+            let stretch: Vec<Point> = stretch.iter().copied().filter(|point| point.count > 0).collect();
             let stands_alone = look.mark == Mark::Points || stretch.len() == 1;
             if stands_alone {
                 self.error_bars(&stretch, strata);
@@ -62,9 +59,7 @@ impl Painter<'_> {
             }
             if stands_alone || look.mark == Mark::LinePoints {
                 let mut is_new = thin::sieve(self.grain_of_points(stretch.len()));
-                let spots = stretch
-                    .iter()
-                    .map(|point| (self.frame.spot(point.x, point.y), point.diverged > 0));
+                let spots = stretch.iter().map(|point| (self.frame.spot(point.x, point.y), point.diverged > 0));
                 let shown = spots.filter(|&(spot, _)| self.frame.shows(spot) && is_new(spot));
                 strata.markers.extend(shown.flat_map(|(spot, hollow)| marker(look, spot, hollow)));
             }
@@ -79,23 +74,15 @@ impl Painter<'_> {
         let Look { colour, dash, .. } = self.series.look;
         // Dashed lines that coincide show through each other's gaps.
         let phase = self.index as f64 * 2.3;
-        Pen {
-            colour,
-            dash,
-            phase,
-            opacity: if whole { 1.0 } else { FAINT },
-            width: self.line_width,
-        }
+        Pen { colour, dash, phase, opacity: if whole { 1.0 } else { FAINT }, width: self.line_width }
     }
 
     fn line(&self, points: &[Point], strata: &mut Strata) {
         let is_whole = |index: &usize| points[index - 1].diverged + points[*index].diverged == 0;
         let segments: Vec<usize> = (1..points.len()).collect();
         for run in segments.chunk_by(|a, b| is_whole(a) == is_whole(b)) {
-            let spots: Vec<Spot> = points[run[0] - 1..=run[run.len() - 1]]
-                .iter()
-                .map(|point| self.frame.spot(point.x, point.y))
-                .collect();
+            let spots: Vec<Spot> =
+                points[run[0] - 1..=run[run.len() - 1]].iter().map(|point| self.frame.spot(point.x, point.y)).collect();
             strata.lines.push(self.pen(is_whole(&run[0])).line(thin::line(&spots, self.grain)));
         }
     }
@@ -103,8 +90,7 @@ impl Painter<'_> {
     fn band(&self, points: &[Point], strata: &mut Strata) {
         for run in points.split(|point| point.low.is_nan()).filter(|run| run.len() > 1) {
             let edge = |pick: fn(&Point) -> f64, outer| {
-                let spots: Vec<Spot> =
-                    run.iter().map(|point| self.frame.spot(point.x, pick(point))).collect();
+                let spots: Vec<Spot> = run.iter().map(|point| self.frame.spot(point.x, pick(point))).collect();
                 thin::edge(&spots, self.grain, outer)
             };
             let mut outline = edge(|point| point.high, f64::min);
@@ -125,14 +111,7 @@ impl Painter<'_> {
             let x = frame.across(run[0].x);
             let low = frame.up(run.iter().map(|point| point.low).fold(f64::MAX, f64::min));
             let high = frame.up(run.iter().map(|point| point.high).fold(f64::MIN, f64::max));
-            let outline = [
-                (x - CAP, low),
-                (x + CAP, low),
-                (x, low),
-                (x, high),
-                (x - CAP, high),
-                (x + CAP, high),
-            ];
+            let outline = [(x - CAP, low), (x + CAP, low), (x, low), (x, high), (x - CAP, high), (x + CAP, high)];
             strata.lines.push(Pen::new(self.series.look.colour, 0.7).line(outline));
         }
     }
@@ -142,12 +121,10 @@ impl Painter<'_> {
             return;
         }
         let (rect, y, look) = (self.frame.rect, self.frame.up(point.y), &self.series.look);
-        let pen =
-            Pen { dash: level_dash(look), width: LEVEL_WIDTH, ..self.pen(point.diverged == 0) };
+        let pen = Pen { dash: level_dash(look), width: LEVEL_WIDTH, ..self.pen(point.diverged == 0) };
         strata.lines.push(pen.line([(rect.left, y), (rect.right, y)]));
         if !point.low.is_nan() {
-            let band =
-                Rect { top: self.frame.up(point.high), bottom: self.frame.up(point.low), ..rect };
+            let band = Rect { top: self.frame.up(point.high), bottom: self.frame.up(point.low), ..rect };
             strata.level_bands.push(Shape::Area(band.corners(), look.colour, LEVEL_BAND_OPACITY));
         }
     }
@@ -160,22 +137,15 @@ impl Painter<'_> {
             .zip(edges.windows(2))
             .flat_map(|(point, bin)| [bin[0], bin[1]].map(|x| Point { x, ..*point }));
         let sides: Vec<Point> = sides.collect();
-        for run in
-            sides.split(|point| point.count == 0 || point.x.is_nan()).filter(|run| !run.is_empty())
-        {
+        for run in sides.split(|point| point.count == 0 || point.x.is_nan()).filter(|run| !run.is_empty()) {
             let base = |point: &Point| Point { y: 0.0, ..*point };
             let outline = [&[base(&run[0])], run, &[base(&run[run.len() - 1])]].concat();
             if look.mark == Mark::Steps {
                 self.line(&outline, strata);
                 self.band(run, strata);
             } else {
-                let spots: Vec<Spot> =
-                    outline.iter().map(|point| self.frame.spot(point.x, point.y)).collect();
-                strata.bands.push(Shape::Area(
-                    thin::line(&spots, self.grain),
-                    look.colour,
-                    BAR_OPACITY,
-                ));
+                let spots: Vec<Spot> = outline.iter().map(|point| self.frame.spot(point.x, point.y)).collect();
+                strata.bands.push(Shape::Area(thin::line(&spots, self.grain), look.colour, BAR_OPACITY));
                 Self { line_width: 0.6, ..*self }.line(&outline, strata);
             }
         }
@@ -205,8 +175,5 @@ pub fn marker(look: &Look, spot: Spot, hollow: bool) -> Vec<Shape> {
         2 => Shape::Area(polygon(spot, 1.35 * radius, 4, 0.0), colour, 1.0),
         _ => Shape::Area(polygon(spot, 1.25 * radius, 5, -FRAC_PI_2), colour, 1.0),
     };
-    [solid(RADIUS, look.colour)]
-        .into_iter()
-        .chain(hollow.then(|| solid(0.62 * RADIUS, Colour::WHITE)))
-        .collect()
+    [solid(RADIUS, look.colour)].into_iter().chain(hollow.then(|| solid(0.62 * RADIUS, Colour::WHITE))).collect()
 }

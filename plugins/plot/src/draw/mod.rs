@@ -37,10 +37,8 @@ pub fn page(chart: &Chart, grid: &Grid) -> Page {
 
     let ys = y_axes(&chart.panels);
     let numbers: Vec<f64> = ys.iter().map(|y| frame::beside(y, grid.height)).collect();
-    let bars: Vec<_> =
-        chart.panels.iter().map(|panel| Bar::new(panel, &chart.panels, grid.height)).collect();
-    let bar_widths: Vec<f64> =
-        bars.iter().map(|bar| bar.as_ref().map_or(0.0, Bar::width)).collect();
+    let bars: Vec<_> = chart.panels.iter().map(|panel| Bar::new(panel, &chart.panels, grid.height)).collect();
+    let bar_widths: Vec<f64> = bars.iter().map(|bar| bar.as_ref().map_or(0.0, Bar::width)).collect();
     let (rects, words, bottom) = grid.arrange(&chart.panels, &numbers, &bar_widths, page.height);
     page.shapes.extend(words);
     page.height = bottom;
@@ -69,12 +67,8 @@ fn add_legends(chart: &Chart, drawings: &mut [Drawing], page: &mut Page) {
     let mut outside = Vec::new();
     for index in 0..drawings.len() {
         let entries = &drawings[index].entries;
-        let owners: Vec<usize> =
-            (0..drawings.len()).filter(|&other| drawings[other].entries == *entries).collect();
-        if owners[0] != index
-            || entries.is_empty()
-            || owners.iter().any(|&owner| drawings[owner].take_legend())
-        {
+        let owners: Vec<usize> = (0..drawings.len()).filter(|&other| drawings[other].entries == *entries).collect();
+        if owners[0] != index || entries.is_empty() || owners.iter().any(|&owner| drawings[owner].take_legend()) {
             continue;
         }
         match with_headroom(chart, index, &drawings[index]) {
@@ -97,9 +91,7 @@ fn add_legends(chart: &Chart, drawings: &mut [Drawing], page: &mut Page) {
 fn y_axes(panels: &[Panel]) -> Vec<Axis> {
     let kind = |panel: &Panel| (panel.shares_y, panel.y.scale, panel.y.percent, panel.y.range);
     let families = panels.chunk_by(|a, b| a.shares_y.is_some() && kind(a) == kind(b));
-    families
-        .flat_map(|family| vec![Axis::vertical(&family[0].y, family.iter()); family.len()])
-        .collect()
+    families.flat_map(|family| vec![Axis::vertical(&family[0].y, family.iter()); family.len()]).collect()
 }
 
 /// The panel with its legend over its data, if its y axis is free to grow that far.

@@ -58,36 +58,22 @@ impl Drawing {
             has_triangles |= bar.exceeded.contains(&true);
             ink.add(&cells);
         }
-        let mut drawing = Self {
-            frame,
-            shapes: markers,
-            entries: legend::entries(panel, ramps),
-            legend: None,
-            has_triangles,
-            ink,
-        };
+        let mut drawing =
+            Self { frame, shapes: markers, entries: legend::entries(panel, ramps), legend: None, has_triangles, ink };
         drawing.label_levels(panel);
         drawing.label_verticals(panel);
-        if cells.is_empty()
-            && panel.series.iter().all(|series| series.all_points().all(|point| point.count == 0))
-        {
+        if cells.is_empty() && panel.series.iter().all(|series| series.all_points().all(|point| point.count == 0)) {
             let words = if panel.series.iter().all(|series| series.summary.failures.is_empty()) {
                 "No data"
             } else {
                 "All diverged"
             };
             let middle = (rect.left.midpoint(rect.right), rect.top.midpoint(rect.bottom));
-            drawing.label(
-                [Text::new(words, middle, SMALL, Align::Middle).coloured(Colour::MUTED)]
-                    .into_iter(),
-            );
+            drawing.label([Text::new(words, middle, SMALL, Align::Middle).coloured(Colour::MUTED)].into_iter());
         }
         // A level's label may lie on its faint band, but the legend may not.
         drawing.ink.add(&level_bands);
-        let clipped = Shape::Clipped(
-            rect,
-            [cells, level_bands, bands, lines].into_iter().flatten().collect(),
-        );
+        let clipped = Shape::Clipped(rect, [cells, level_bands, bands, lines].into_iter().flatten().collect());
         drawing.shapes.splice(..0, frame.shapes().into_iter().chain([clipped]));
         drawing
     }
@@ -110,30 +96,23 @@ impl Drawing {
 
     fn label_levels(&mut self, panel: &Panel) {
         let lines = panel.series.iter().filter(|series| series.look.mark != Mark::Level);
-        let levels = lines.flat_map(|series| {
-            series.summary.levels.iter().map(|(label, point)| (label, point, &series.look))
-        });
+        let levels =
+            lines.flat_map(|series| series.summary.levels.iter().map(|(label, point)| (label, point, &series.look)));
         let levels: Vec<_> = levels.filter(|level| level.1.count > 0).collect();
         let rect = self.frame.rect;
         let (mut labelled, mut unlabelled) = (Vec::new(), Vec::new());
         for &(label, point, look) in &levels {
             let (_, y) = rect.nearest(self.frame.spot(point.x, point.y));
-            let coincides =
-                |&(other, height): &(&String, f64)| other == label && (height - y).abs() < 2.0;
+            let coincides = |&(other, height): &(&String, f64)| other == label && (height - y).abs() < 2.0;
             if labelled.iter().any(coincides) {
                 continue;
             }
             // Near the end of the axis that the level continues.
-            let (end, inwards, align) = if point.x > 0.0 {
-                (rect.right, -1.0, Align::End)
-            } else {
-                (rect.left, 1.0, Align::Start)
-            };
-            let spots = steps(rect.width()).flat_map(|step| {
-                [-7.0, 7.0, -10.0, 10.0].map(|rise| (end + inwards * step, y + rise))
-            });
-            let choices =
-                spots.map(|spot| Text::new(label, spot, SMALL, align).coloured(look.colour));
+            let (end, inwards, align) =
+                if point.x > 0.0 { (rect.right, -1.0, Align::End) } else { (rect.left, 1.0, Align::Start) };
+            let spots = steps(rect.width())
+                .flat_map(|step| [-7.0, 7.0, -10.0, 10.0].map(|rise| (end + inwards * step, y + rise)));
+            let choices = spots.map(|spot| Text::new(label, spot, SMALL, align).coloured(look.colour));
             if levels.len() <= MOST_LABELLED && self.label(choices) {
                 labelled.push((label, y));
             } else {
@@ -152,13 +131,9 @@ impl Drawing {
                 [(3.0, Align::Start), (-3.0, Align::End)]
                     .map(|(gap, align)| Text::new(label, (x + gap, top + 2.0 + step), SMALL, align))
             };
-            let choices =
-                steps(rect.height()).flat_map(sides).map(|text| text.coloured(Colour::MUTED));
+            let choices = steps(rect.height()).flat_map(sides).map(|text| text.coloured(Colour::MUTED));
             if self.frame.shows((x, top)) && !self.label(choices) {
-                self.entries.push(Entry::reference(
-                    format!("{label} (at {})", number(line.x, 4)),
-                    Dash::Dotted,
-                ));
+                self.entries.push(Entry::reference(format!("{label} (at {})", number(line.x, 4)), Dash::Dotted));
             }
         }
     }

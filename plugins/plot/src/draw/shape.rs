@@ -28,12 +28,7 @@ impl Rect {
     }
 
     pub fn grown(&self, by: f64) -> Self {
-        Self {
-            left: self.left - by,
-            top: self.top - by,
-            right: self.right + by,
-            bottom: self.bottom + by,
-        }
+        Self { left: self.left - by, top: self.top - by, right: self.right + by, bottom: self.bottom + by }
     }
 
     pub fn holds(&self, (x, y): Spot) -> bool {
@@ -46,12 +41,7 @@ impl Rect {
     }
 
     pub fn corners(&self) -> Vec<Spot> {
-        vec![
-            (self.left, self.bottom),
-            (self.left, self.top),
-            (self.right, self.top),
-            (self.right, self.bottom),
-        ]
+        vec![(self.left, self.bottom), (self.left, self.top), (self.right, self.top), (self.right, self.bottom)]
     }
 }
 
@@ -88,7 +78,6 @@ pub enum Shape {
 
 /// The corners of a regular polygon, of which the first lies at `angle` clockwise from the right.
 pub fn polygon((x, y): Spot, radius: f64, sides: u8, angle: f64) -> Vec<Spot> {
-    let angles =
-        (0..sides).map(|i| angle + std::f64::consts::TAU * f64::from(i) / f64::from(sides));
+    let angles = (0..sides).map(|i| angle + std::f64::consts::TAU * f64::from(i) / f64::from(sides));
     angles.map(|angle| (x + radius * angle.cos(), y + radius * angle.sin())).collect()
 }

@@ -2,9 +2,7 @@
 //! dashes, clipping and raised digits.
 
 use ddpipe_plugin::{Error, Result};
-use plotters::prelude::{
-    DrawingBackend, FontStyle, FontTransform, IntoFont, RGBAColor, SVGBackend,
-};
+use plotters::prelude::{DrawingBackend, FontStyle, FontTransform, IntoFont, RGBAColor, SVGBackend};
 use plotters::style::Color;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
@@ -36,10 +34,7 @@ impl Page {
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.2}pt\" height=\"{height:.2}pt\" \
              viewBox=\"0 0 {right} {bottom}\" stroke-linejoin=\"round\">\n"
         );
-        write(
-            &Shape::Area(Rect::new((0.0, 0.0), width, height).corners(), Colour::WHITE, 1.0),
-            &mut svg,
-        )?;
+        write(&Shape::Area(Rect::new((0.0, 0.0), width, height).corners(), Colour::WHITE, 1.0), &mut svg)?;
         self.shapes.iter().try_for_each(|shape| write(shape, &mut svg))?;
         Ok(svg + "</svg>\n")
     }
@@ -67,14 +62,12 @@ fn write(shape: &Shape, svg: &mut String) -> Result<()> {
             let style = paint(pen.colour, pen.opacity).stroke_width(units(pen.width) as u32);
             backend.draw_path(spots.iter().copied().map(fine), &style)
         }
-        Shape::Area(spots, colour, opacity) => backend
-            .fill_polygon(spots.iter().copied().map(fine), &paint(*colour, *opacity).filled()),
-        Shape::Dot(centre, radius, colour) => backend.draw_circle(
-            fine(*centre),
-            units(*radius) as u32,
-            &paint(*colour, 1.0).filled(),
-            true,
-        ),
+        Shape::Area(spots, colour, opacity) => {
+            backend.fill_polygon(spots.iter().copied().map(fine), &paint(*colour, *opacity).filled())
+        }
+        Shape::Dot(centre, radius, colour) => {
+            backend.draw_circle(fine(*centre), units(*radius) as u32, &paint(*colour, 1.0).filled(), true)
+        }
         Shape::Text(text) => {
             let (x, y) = text.anchor;
             let rise = TO_TOP * text.size;
@@ -85,13 +78,10 @@ fn write(shape: &Shape, svg: &mut String) -> Result<()> {
                 Align::Upwards => (HPos::Center, FontTransform::Rotate270, (x - rise, y)),
             };
             let weight = if text.bold { FontStyle::Bold } else { FontStyle::Normal };
-            let font =
-                (FONTS, text.size * FINENESS * FONT_FACTOR, weight).into_font().transform(turn);
+            let font = (FONTS, text.size * FINENESS * FONT_FACTOR, weight).into_font().transform(turn);
             let style = font.color(&paint(text.colour, 1.0)).pos(Pos::new(side, VPos::Top));
             // XML has no way to write these characters.
-            let words = text
-                .words
-                .replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ");
+            let words = text.words.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ");
             backend.draw_text(&words, &style, fine(top))
         }
     };
@@ -99,9 +89,7 @@ fn write(shape: &Shape, svg: &mut String) -> Result<()> {
     drop(backend);
     // plotters puts each tag, and a text's words, on a line of their own.
     match (shape, &document.lines().collect::<Vec<_>>()[..]) {
-        (Shape::Text(text), [_, open, words, close, _]) => {
-            *svg += &format!("{open}{}{close}\n", scripted(words, text))
-        }
+        (Shape::Text(text), [_, open, words, close, _]) => *svg += &format!("{open}{}{close}\n", scripted(words, text)),
         (Shape::Line(_, pen), [_, line, _]) if pen.dash != Dash::Solid => {
             *svg += &format!("<g {}>{line}</g>\n", dashes(pen))
         }
@@ -138,9 +126,7 @@ fn dashes(pen: &Pen) -> String {
 
 /// Sets raised and lowered digits as small plain ones, since few fonts have them all.
 fn scripted(escaped: &str, text: &Text) -> String {
-    let script = |c: &char| {
-        [(RAISED, -0.4), (LOWERED, 0.2)].into_iter().find(|script| script.0.contains(*c))
-    };
+    let script = |c: &char| [(RAISED, -0.4), (LOWERED, 0.2)].into_iter().find(|script| script.0.contains(*c));
     let mut markup = String::new();
     let mut height = 0;
     for run in escaped.chars().collect::<Vec<_>>().chunk_by(|a, b| script(a) == script(b)) {

@@ -17,10 +17,7 @@ fn lay_out(keys: Value) -> (Chart, Page) {
 }
 
 fn texts(page: &Page) -> Vec<&Text> {
-    page.shapes
-        .iter()
-        .filter_map(|shape| if let Shape::Text(text) = shape { Some(text) } else { None })
-        .collect()
+    page.shapes.iter().filter_map(|shape| if let Shape::Text(text) = shape { Some(text) } else { None }).collect()
 }
 
 fn find(page: &Page, words: &str) -> Vec<Rect> {
@@ -43,31 +40,26 @@ fn colours(panel: &Panel) -> Vec<Colour> {
 fn a_legend_keeps_off_the_lines() {
     let shapes: [fn(f64) -> f64; 4] = [|x| x, |x| -x, |x| (x - 150.0).abs(), |x| (x / 40.0).sin()];
     for shape in shapes {
-        let table = sweep(&[("k", &counting(2)), ("n", &counting(300))], |row| {
-            shape(row[1] + 9.0 * row[0])
-        });
+        let table = sweep(&[("k", &counting(2)), ("n", &counting(300))], |row| shape(row[1] + 9.0 * row[0]));
         let (_, page) = lay_out(keys(&table, "n", json!({ "series": "k" })));
         let (axes, lines) = data(&page);
         for entry in [find(&page, "k = 1")[0], find(&page, "k = 2")[0]] {
             let entry = Rect { left: entry.left - 22.0, ..entry }.grown(2.0);
             assert!(axes.holds((entry.right, entry.bottom)));
-            assert!(lines.iter().all(|line| matches!(line, Shape::Line(spots, _) if !spots.iter().any(|&spot| entry.holds(spot)))));
+            assert!(
+                lines
+                    .iter()
+                    .all(|line| matches!(line, Shape::Line(spots, _) if !spots.iter().any(|&spot| entry.holds(spot))))
+            );
         }
     }
 }
 
 #[test]
 fn a_legend_with_no_room_goes_under_the_panels_once() {
-    let table =
-        sweep(&[("side", &counting(2)), ("k", &counting(2)), ("n", &counting(99))], |row| {
-            row[2] % 2.0
-        });
+    let table = sweep(&[("side", &counting(2)), ("k", &counting(2)), ("n", &counting(99))], |row| row[2] % 2.0);
     let crowded = keys(&table, "n", json!({ "series": "k", "facet": "side" }));
-    let roomy = keys(
-        &sweep(&[("k", &counting(3)), ("n", &counting(99))], |row| row[1]),
-        "n",
-        json!({ "series": "k" }),
-    );
+    let roomy = keys(&sweep(&[("k", &counting(3)), ("n", &counting(99))], |row| row[1]), "n", json!({ "series": "k" }));
     let (_, page) = lay_out(json!({ "panels": [crowded, roomy] }));
     assert!(matches!(find(&page, "k = 1")[..], [entry] if entry.top > data(&page).0.bottom));
 }
@@ -75,13 +67,10 @@ fn a_legend_with_no_room_goes_under_the_panels_once() {
 #[test]
 fn a_value_keeps_its_colour_and_one_entry_across_layers_and_panels() {
     let layer = |ks: &[f64], mark: &str| {
-        keys(
-            &sweep(&[("k", ks), ("n", &counting(3))], |row| row[1]),
-            "n",
-            json!({ "series": "k", "mark": mark }),
-        )
+        keys(&sweep(&[("k", ks), ("n", &counting(3))], |row| row[1]), "n", json!({ "series": "k", "mark": mark }))
     };
-    let panels = json!([{ "layers": [layer(&[1.0, 2.0], "line"), layer(&[1.0, 2.0], "points")] }, layer(&[2.0, 3.0], "line")]);
+    let panels =
+        json!([{ "layers": [layer(&[1.0, 2.0], "line"), layer(&[1.0, 2.0], "points")] }, layer(&[2.0, 3.0], "line")]);
     let (chart, page) = lay_out(json!({ "panels": panels }));
     let [blue, red, green] = ["blue", "red", "green"].map(|name| Colour::parse(name).unwrap());
     assert_eq!(colours(&chart.panels[0]), [blue, red, blue, red]);
@@ -95,10 +84,7 @@ fn layers_with_different_formulas_share_colours_and_differ_in_dashes() {
     let layers = ["y", "2*y"].map(|y| keys(&table, "n", json!({ "series": "k", "y": y })));
     let (chart, page) = lay_out(json!({ "layers": layers }));
     let series = &chart.panels[0].series;
-    assert!(
-        series[0].look.colour == series[2].look.colour
-            && series[0].look.dash != series[2].look.dash
-    );
+    assert!(series[0].look.colour == series[2].look.colour && series[0].look.dash != series[2].look.dash);
     assert_eq!(find(&page, "2×y").len(), 1);
 }
 
@@ -121,9 +107,7 @@ fn panels_share_a_y_range_only_as_facets_or_when_asked() {
         let axes = y_axes(&lay_out(json!({ "panels": panels })).0.panels);
         axes[0].high == axes[1].high
     };
-    let apart = |more: Value| {
-        json!([[0, 1], [2, 3]].map(|rows| keys(&table.take(&rows), "n", more.clone())))
-    };
+    let apart = |more: Value| json!([[0, 1], [2, 3]].map(|rows| keys(&table.take(&rows), "n", more.clone())));
     assert!(!is_shared(apart(json!({}))) && is_shared(apart(json!({ "share_y": true }))));
     assert!(is_shared(json!([keys(&table, "n", json!({ "facet": "k" }))])));
     assert!(!is_shared(json!([keys(&table, "n", json!({ "facet": "k", "share_y": false }))])));
@@ -132,15 +116,9 @@ fn panels_share_a_y_range_only_as_facets_or_when_asked() {
 #[test]
 fn every_series_of_a_panel_looks_different() {
     for (ks, js, ramps) in [(3, 2, 0), (2, 5, 0), (9, 2, 1), (30, 1, 0)] {
-        let table =
-            sweep(&[("k", &counting(ks)), ("j", &counting(js)), ("n", &counting(3))], |row| row[2]);
+        let table = sweep(&[("k", &counting(ks)), ("j", &counting(js)), ("n", &counting(3))], |row| row[2]);
         let (chart, _) = lay_out(keys(&table, "n", json!({ "series": ["k", "j"] })));
-        let looks = distinct(
-            chart.panels[0]
-                .series
-                .iter()
-                .map(|series| (series.look.colour, series.look.dash as u8)),
-        );
+        let looks = distinct(chart.panels[0].series.iter().map(|series| (series.look.colour, series.look.dash as u8)));
         assert_eq!((looks.len(), chart.ramps.len()), ((ks * js) as usize, ramps));
     }
 }
@@ -159,13 +137,8 @@ fn a_point_beyond_the_range_gets_a_triangle_on_the_edge() {
             None
         }
     };
-    let [(x, y)] = page.shapes.iter().filter_map(apex).collect::<Vec<_>>()[..] else {
-        panic!("one triangle")
-    };
-    assert!(
-        (x - axes.left.midpoint(axes.right)).abs() < 0.01
-            && (axes.top - 4.0..axes.top).contains(&y)
-    );
+    let [(x, y)] = page.shapes.iter().filter_map(apex).collect::<Vec<_>>()[..] else { panic!("one triangle") };
+    assert!((x - axes.left.midpoint(axes.right)).abs() < 0.01 && (axes.top - 4.0..axes.top).contains(&y));
     assert_eq!(page.shapes.iter().filter(|shape| matches!(shape, Shape::Dot(..))).count(), 2);
 }
 
@@ -177,9 +150,7 @@ fn labels_never_overlap_or_leave_the_page() {
         let (random, drawn) = (Random::new(seed, "figure"), std::cell::Cell::new(0));
         let below = |bound: usize| random.below(drawn.replace(drawn.get() + 1), bound);
         let pick = |choices: Value| choices[below(choices.as_array().unwrap().len())].clone();
-        let words = || {
-            pick(json!([null, "", "Short", "Some rather long words, ".repeat(9), "W".repeat(90)]))
-        };
+        let words = || pick(json!([null, "", "Short", "Some rather long words, ".repeat(9), "W".repeat(90)]));
         let number = |scale: f64| {
             if below(25) == 0 { AWKWARD[below(10)] } else { scale * below(1000) as f64 }
         };
@@ -208,16 +179,10 @@ fn labels_never_overlap_or_leave_the_page() {
         let (texts, paper) = (texts(&page), Rect::new((0.0, 0.0), page.width, page.height));
         for (index, text) in texts.iter().enumerate() {
             let a = text.bounds();
-            assert!(
-                a.corners().into_iter().all(|corner| paper.holds(corner)),
-                "seed {seed}: {text:?}"
-            );
+            assert!(a.corners().into_iter().all(|corner| paper.holds(corner)), "seed {seed}: {text:?}");
             for other in &texts[..index] {
                 let b = other.bounds();
-                let is_apart = a.right <= b.left
-                    || b.right <= a.left
-                    || a.bottom <= b.top
-                    || b.bottom <= a.top;
+                let is_apart = a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
                 assert!(is_apart, "seed {seed}: {text:?} and {other:?}");
             }
         }

@@ -15,11 +15,11 @@ pub const SCRIPT: f64 = 0.72;
 
 /// In thousandths of the size, from the space to the tilde.
 const ASCII: [u16; 95] = [
-    278, 278, 355, 556, 556, 889, 667, 191, 333, 333, 389, 584, 278, 333, 278, 278, 556, 556, 556,
-    556, 556, 556, 556, 556, 556, 556, 278, 278, 584, 584, 584, 556, 1015, 667, 667, 722, 722, 667,
-    611, 778, 722, 278, 500, 667, 556, 833, 722, 778, 667, 778, 722, 667, 611, 722, 667, 944, 667,
-    667, 611, 278, 278, 278, 469, 556, 333, 556, 556, 500, 556, 556, 278, 556, 556, 222, 222, 500,
-    222, 833, 556, 556, 556, 556, 333, 500, 278, 556, 500, 722, 500, 500, 500, 334, 260, 334, 584,
+    278, 278, 355, 556, 556, 889, 667, 191, 333, 333, 389, 584, 278, 333, 278, 278, 556, 556, 556, 556, 556, 556, 556,
+    556, 556, 556, 278, 278, 584, 584, 584, 556, 1015, 667, 667, 722, 722, 667, 611, 778, 722, 278, 500, 667, 556, 833,
+    722, 778, 667, 778, 722, 667, 611, 722, 667, 944, 667, 667, 611, 278, 278, 278, 469, 556, 333, 556, 556, 500, 556,
+    556, 278, 556, 556, 222, 222, 500, 222, 833, 556, 556, 556, 556, 333, 500, 278, 556, 500, 722, 500, 500, 500, 334,
+    260, 334, 584,
 ];
 
 fn advance(c: char) -> f64 {
@@ -54,8 +54,7 @@ pub fn wrap(text: &str, size: f64, room: f64, most: usize) -> Vec<String> {
             break;
         }
         if end < rest.len() && !rest[end..].starts_with([' ', '\n']) {
-            let after_phrase =
-                rest[..end].rfind(", ").map(|comma| comma + 1).filter(|&cut| cut > end / 2);
+            let after_phrase = rest[..end].rfind(", ").map(|comma| comma + 1).filter(|&cut| cut > end / 2);
             end = after_phrase.or(rest[..end].rfind(' ')).unwrap_or(end);
         }
         lines.push(rest[..end].trim_end().to_owned());
@@ -95,20 +94,10 @@ impl Text {
     }
 
     /// Lines set one after another, of which the first starts at the top of `anchor`.
-    pub fn block(
-        lines: &[String],
-        (x, y): Spot,
-        size: f64,
-        align: Align,
-    ) -> impl Iterator<Item = Self> {
+    pub fn block(lines: &[String], (x, y): Spot, size: f64, align: Align) -> impl Iterator<Item = Self> {
         lines.iter().enumerate().map(move |(index, line)| {
             let offset = (index as f64 + 0.5) * size * LEADING;
-            Self::new(
-                line,
-                if align == Align::Upwards { (x + offset, y) } else { (x, y + offset) },
-                size,
-                align,
-            )
+            Self::new(line, if align == Align::Upwards { (x + offset, y) } else { (x, y + offset) }, size, align)
         })
     }
 
@@ -135,10 +124,7 @@ mod tests {
 
     #[test]
     fn lines_break_between_phrases_and_where_typed() {
-        assert_eq!(
-            wrap("cnn5, width 8, 20% label noise", 10.0, 100.0, 3),
-            ["cnn5, width 8,", "20% label noise"]
-        );
+        assert_eq!(wrap("cnn5, width 8, 20% label noise", 10.0, 100.0, 3), ["cnn5, width 8,", "20% label noise"]);
         assert_eq!(wrap("one\r\ntwo", 10.0, 100.0, 3), ["one", "two"]);
     }
 

@@ -21,8 +21,7 @@ pub fn line(spots: &[Spot], grain: f64) -> Vec<Spot> {
 /// One edge of a band, moved out in each column to the value that `outer` prefers.
 pub fn edge(spots: &[Spot], grain: f64, outer: fn(f64, f64) -> f64) -> Vec<Spot> {
     let outermost = |run: &[Spot]| (run[0].0, run.iter().map(|spot| spot.1).fold(run[0].1, outer));
-    let mut kept: Vec<Spot> =
-        columns(spots, grain).map(outermost).chain(spots.last().copied()).collect();
+    let mut kept: Vec<Spot> = columns(spots, grain).map(outermost).chain(spots.last().copied()).collect();
     kept.dedup();
     kept
 }
@@ -43,8 +42,7 @@ mod tests {
 
     #[test]
     fn a_thinned_line_keeps_its_spikes_and_ends() {
-        let spots: Vec<Spot> =
-            (0..10_000).map(|i| (f64::from(i) / 1000.0, f64::from(i == 4321))).collect();
+        let spots: Vec<Spot> = (0..10_000).map(|i| (f64::from(i) / 1000.0, f64::from(i == 4321))).collect();
         let kept = line(&spots, 1.0);
         assert!(kept.len() <= 22);
         assert!([0, 4321, 9999].iter().all(|&index| kept.contains(&spots[index])));

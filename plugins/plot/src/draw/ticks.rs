@@ -36,9 +36,7 @@ impl Room {
     fn fits(self, major: &[(f64, String)]) -> bool {
         major.windows(2).all(|pair| {
             let needed = match self {
-                Self::Across(_) => {
-                    (text::width(&pair[0].1, SMALL) + text::width(&pair[1].1, SMALL)) / 2.0 + SMALL
-                }
+                Self::Across(_) => (text::width(&pair[0].1, SMALL) + text::width(&pair[1].1, SMALL)) / 2.0 + SMALL,
                 Self::Up(_) => 1.6 * SMALL,
             };
             (pair[1].0 - pair[0].0) * self.length() >= needed
@@ -49,9 +47,7 @@ impl Room {
 impl Ticks {
     pub fn new(axis: &Axis, room: Room) -> Self {
         match axis.scale {
-            Scale::Linear => {
-                Self { major: even(axis, [axis.low, axis.high], room), ..Self::default() }
-            }
+            Scale::Linear => Self { major: even(axis, [axis.low, axis.high], room), ..Self::default() },
             Scale::Log => logarithmic(axis, room),
         }
     }
@@ -65,12 +61,10 @@ fn place(axis: &Axis, shown: f64) -> Option<f64> {
 fn even(axis: &Axis, ends: [f64; 2], room: Room) -> Vec<(f64, String)> {
     let [low, high] = ends.map(|end| end * axis.unit);
     let spacing = if matches!(room, Room::Across(_)) { 26.0 } else { 18.0 };
-    let finest =
-        ((high - low) * (spacing / room.length()).min(0.2)).max(if axis.whole { 1.0 } else { 0.0 });
+    let finest = ((high - low) * (spacing / room.length()).min(0.2)).max(if axis.whole { 1.0 } else { 0.0 });
     let first = finest.log10().floor() as i32;
-    let steps = (first..first + 3).flat_map(|exponent| {
-        [1.0, 2.0, 5.0].map(|factor| (factor * 10f64.powi(exponent), exponent))
-    });
+    let steps =
+        (first..first + 3).flat_map(|exponent| [1.0, 2.0, 5.0].map(|factor| (factor * 10f64.powi(exponent), exponent)));
     let largest = low.abs().max(high.abs());
     let ticks = |(step, exponent): (f64, i32)| -> Vec<_> {
         let label = |value: f64| match largest {
@@ -78,16 +72,9 @@ fn even(axis: &Axis, ends: [f64; 2], room: Room) -> Vec<(f64, String)> {
             _ => scientific(value, DIGITS),
         };
         let multiples = (low / step).floor() as i64..=(high / step).ceil() as i64;
-        multiples
-            .map(|i| i as f64 * step)
-            .filter_map(|value| Some((place(axis, value)?, label(value))))
-            .collect()
+        multiples.map(|i| i as f64 * step).filter_map(|value| Some((place(axis, value)?, label(value)))).collect()
     };
-    steps
-        .filter(|step| step.0 >= finest)
-        .map(ticks)
-        .find(|major| room.fits(major))
-        .unwrap_or_default()
+    steps.filter(|step| step.0 >= finest).map(ticks).find(|major| room.fits(major)).unwrap_or_default()
 }
 
 fn logarithmic(axis: &Axis, room: Room) -> Ticks {
@@ -95,19 +82,13 @@ fn logarithmic(axis: &Axis, room: Room) -> Ticks {
     let shift = axis.unit.log10();
     let decades = (axis.low + shift).floor() as i32..=(axis.high + shift).ceil() as i32;
     let multiples = |factors: &[f64]| -> Vec<(f64, f64)> {
-        let values = decades
-            .clone()
-            .flat_map(|decade| factors.iter().map(move |factor| factor * 10f64.powi(decade)));
+        let values = decades.clone().flat_map(|decade| factors.iter().map(move |factor| factor * 10f64.powi(decade)));
         values.filter_map(|value| Some((place(axis, value)?, value))).collect()
     };
     let is_moderate = axis.low + shift > -3.0 && axis.high + shift < 5.0;
-    let label =
-        |value: f64| if is_moderate { number(value, DIGITS) } else { scientific(value, DIGITS) };
+    let label = |value: f64| if is_moderate { number(value, DIGITS) } else { scientific(value, DIGITS) };
     let labelled = |factors: &[f64]| {
-        multiples(factors)
-            .into_iter()
-            .map(|(place, value)| (place, label(value)))
-            .collect::<Vec<_>>()
+        multiples(factors).into_iter().map(|(place, value)| (place, label(value))).collect::<Vec<_>>()
     };
     let is_percent = axis.unit != 1.0;
     let powers = |stride: i32| -> Vec<_> {
@@ -115,39 +96,25 @@ fn logarithmic(axis: &Axis, room: Room) -> Ticks {
             if is_percent && is_moderate { label(10f64.powi(decade)) } else { power_of_ten(decade) }
         };
         let chosen = decades.clone().filter(|decade| decade % stride == 0);
-        chosen
-            .filter_map(|decade| Some((place(axis, 10f64.powi(decade))?, shown(decade))))
-            .collect()
+        chosen.filter_map(|decade| Some((place(axis, 10f64.powi(decade))?, shown(decade)))).collect()
     };
 
     let is_short = span < MANY_DECADES || powers(1).len() < 2 || is_percent && span < 3.0;
     let between = || {
-        let mut choices = vec![
-            labelled(&[1.0, 2.0, 5.0]),
-            labelled(&[1.0, 2.0, 3.0, 4.0, 6.0]),
-            labelled(&[1.0, 3.0]),
-        ];
+        let mut choices = vec![labelled(&[1.0, 2.0, 5.0]), labelled(&[1.0, 2.0, 3.0, 4.0, 6.0]), labelled(&[1.0, 3.0])];
         if span < 1.0 {
             choices.insert(1, even(axis, [axis.low, axis.high].map(|end| 10f64.powf(end)), room));
         }
         choices.retain(|major| room.fits(major));
         let enough = choices.iter().position(|major| major.len() >= 4);
-        enough
-            .map(|index| choices.swap_remove(index))
-            .or_else(|| choices.into_iter().max_by_key(Vec::len))
+        enough.map(|index| choices.swap_remove(index)).or_else(|| choices.into_iter().max_by_key(Vec::len))
     };
-    let strided = || {
-        [1, 2, 3, 5, 10, 20, 50, 100, 200, 500]
-            .into_iter()
-            .map(powers)
-            .find(|major| room.fits(major))
-    };
+    let strided = || [1, 2, 3, 5, 10, 20, 50, 100, 200, 500].into_iter().map(powers).find(|major| room.fits(major));
     let major = is_short.then(between).flatten().or_else(strided).unwrap_or_default();
     let unlabelled = |factors: &[f64], least_room: f64| {
         let mut places: Vec<f64> = multiples(factors).into_iter().map(|tick| tick.0).collect();
         places.retain(|place| {
-            room.length() / span >= least_room
-                && major.iter().all(|major| (major.0 - place).abs() > SLACK)
+            room.length() / span >= least_room && major.iter().all(|major| (major.0 - place).abs() > SLACK)
         });
         places
     };
@@ -164,12 +131,7 @@ mod tests {
 
     fn labels(scale: Scale, percent: bool, values: &[f64]) -> String {
         let axis = Axis::around(&AxisKeys { scale, percent, ..AxisKeys::default() }, values);
-        Ticks::new(&axis, Room::Up(150.0))
-            .major
-            .into_iter()
-            .map(|tick| tick.1)
-            .collect::<Vec<_>>()
-            .join(" ")
+        Ticks::new(&axis, Room::Up(150.0)).major.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

@@ -2,28 +2,16 @@ use super::*;
 
 pub fn refuses(keys: Value, key: &str, words: &str) {
     let error = draw(keys).err().expect("an error");
-    assert_eq!(
-        (error.cause, error.key.as_deref()),
-        (ddpipe_plugin::Cause::Input, Some(key)),
-        "{error}"
-    );
+    assert_eq!((error.cause, error.key.as_deref()), (ddpipe_plugin::Cause::Input, Some(key)), "{error}");
     assert!(error.message.contains(words), "{error}");
 }
 
 #[test]
 fn an_axis_is_never_averaged_silently() {
     let table = sweep(&[("width", &[8.0, 32.0]), ("epoch", &counting(3))], |row| row[1]);
-    refuses(
-        keys(&table, "epoch", json!({})),
-        "x",
-        "`width` takes several values within one point, such as 8 and 32",
-    );
+    refuses(keys(&table, "epoch", json!({})), "x", "`width` takes several values within one point, such as 8 and 32");
     refuses(keys(&table, "y", json!({})), "x", "`width` and `epoch` both vary");
-    refuses(
-        keys(&table, "epoch", json!({ "mark": "level", "series": "epoch" })),
-        "y",
-        "`series = \"width\"`",
-    );
+    refuses(keys(&table, "epoch", json!({ "mark": "level", "series": "epoch" })), "y", "`series = \"width\"`");
     refuses(keys(&table.take(&[0, 4, 2]), "epoch", json!({})), "x", "`width` goes back and forth");
     refuses(keys(&table.take(&[0, 0]), "epoch", json!({})), "x", "several rows fall on one point");
 }
@@ -31,11 +19,7 @@ fn an_axis_is_never_averaged_silently() {
 #[test]
 fn histograms_with_different_bins_are_not_averaged() {
     let table = sweep(&[("seed", &counting(2)), ("value", &counting(4))], |_| 1.0);
-    refuses(
-        keys(&table.take(&[0, 2, 5, 7]), "value", json!({ "mark": "bars" })),
-        "x",
-        "different bins",
-    );
+    refuses(keys(&table.take(&[0, 2, 5, 7]), "value", json!({ "mark": "bars" })), "x", "different bins");
 }
 
 #[test]
@@ -62,19 +46,11 @@ fn a_bad_key_is_named_with_its_cause() {
         (json!({ "verticals": [{ "x": 0 }], "x_scale": "log" }), "verticals.0.x", "positive"),
         (json!({ "layers": [] }), "layers", "empty"),
     ] {
-        refuses(
-            json!({ "panels": [keys(&table, "epoch", more)] }),
-            &format!("panels.0.{key}"),
-            words,
-        );
+        refuses(json!({ "panels": [keys(&table, "epoch", more)] }), &format!("panels.0.{key}"), words);
     }
     let layers = [keys(&table, "epoch", json!({})), keys(&table, "step", json!({}))];
     refuses(json!({ "layers": layers }), "layers.1.x", "unknown column `step`");
-    refuses(
-        json!({ "panels": vec![&layers[0]; 2], "columns": 2, "width": 3 }),
-        "width",
-        "3.2 inches",
-    );
+    refuses(json!({ "panels": vec![&layers[0]; 2], "columns": 2, "width": 3 }), "width", "3.2 inches");
 }
 
 #[test]
@@ -84,7 +60,6 @@ fn checking_finds_loose_axes_but_ignores_values() {
     let outline = sweep(&[("lambda", &[0.0, 0.1]), ("epoch", &[1.0])], |_| 1.0);
     let check = |x: &str, more: Value| host.run::<Figure>("plot", keys(&outline, x, more));
     assert!(check("epoch", json!({})).unwrap_err().message.contains("`lambda`"));
-    let figure =
-        check("sqrt(epoch - 2)", json!({ "series": "lambda", "y": "log(y - 1)" })).unwrap();
+    let figure = check("sqrt(epoch - 2)", json!({ "series": "lambda", "y": "log(y - 1)" })).unwrap();
     assert_eq!(figure.files[0].1.handle, None);
 }

@@ -13,17 +13,13 @@ fn files(more: Value) -> Vec<(String, Vec<u8>)> {
 
 #[test]
 fn every_format_has_the_stated_width() {
-    let files = files(
-        json!({ "width": "127 mm", "formats": ["png", "svg", "pdf"], "dpi": 100, "letters": true }),
-    );
+    let files = files(json!({ "width": "127 mm", "formats": ["png", "svg", "pdf"], "dpi": 100, "letters": true }));
     assert_eq!(Vec::from_iter(files.iter().map(|file| &file.0)), ["svg", "png", "pdf"]);
     assert!(String::from_utf8_lossy(&files[0].1).contains("width=\"360.00pt\""));
     let png = png::Decoder::new(&files[1].1[..]).read_info().unwrap();
     assert_eq!((png.info().width, png.info().pixel_dims.unwrap().xppu), (500, 3937));
     let pdf = String::from_utf8_lossy(&files[2].1);
-    assert!(
-        ["/MediaBox [0 0 360 ", "/FontFile2", "Arimo-Bold"].iter().all(|part| pdf.contains(part))
-    );
+    assert!(["/MediaBox [0 0 360 ", "/FontFile2", "Arimo-Bold"].iter().all(|part| pdf.contains(part)));
 }
 
 #[test]

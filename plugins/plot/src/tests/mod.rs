@@ -14,10 +14,7 @@ use serde_json::{Value, json};
 pub fn sweep(axes: &[(&str, &[f64])], y: impl Fn(&[f64]) -> f64) -> Table {
     let mut rows = vec![Vec::new()];
     for (_, values) in axes {
-        rows = rows
-            .iter()
-            .flat_map(|row| values.iter().map(move |&value| [&row[..], &[value]].concat()))
-            .collect();
+        rows = rows.iter().flat_map(|row| values.iter().map(move |&value| [&row[..], &[value]].concat())).collect();
     }
     let mut table = Table::default();
     for (index, (name, _)) in axes.iter().enumerate() {
@@ -67,7 +64,6 @@ pub fn draw(keys: Value) -> Result<Drawn> {
     let words = |text: roxmltree::Node| {
         text.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).collect()
     };
-    let texts =
-        document.descendants().filter(|node| node.has_tag_name("text")).map(words).collect();
+    let texts = document.descendants().filter(|node| node.has_tag_name("text")).map(words).collect();
     Ok(Drawn { texts, svg, numbers })
 }

@@ -2,19 +2,13 @@ use super::*;
 
 fn history(about: &[&str], pinned: (&str, f64)) -> Value {
     let table = sweep(&[(pinned.0, &[pinned.1]), ("epoch", &counting(3))], |row| row[1]);
-    keys(
-        &Table { about: about.iter().map(|&phrase| phrase.to_owned()).collect(), ..table },
-        "epoch",
-        json!({}),
-    )
+    keys(&Table { about: about.iter().map(|&phrase| phrase.to_owned()).collect(), ..table }, "epoch", json!({}))
 }
 
 #[test]
 fn phrases_go_to_the_heading_a_title_or_the_legend() {
-    let layers =
-        ["width 8", "width 32"].map(|width| history(&["cnn5", width, "digits"], ("lambda", 0.0)));
-    let panels =
-        json!([history(&["cnn5", "width 8", "digits"], ("width", 8.0)), { "layers": layers }]);
+    let layers = ["width 8", "width 32"].map(|width| history(&["cnn5", width, "digits"], ("lambda", 0.0)));
+    let panels = json!([history(&["cnn5", "width 8", "digits"], ("width", 8.0)), { "layers": layers }]);
     let drawn = draw(json!({ "panels": panels })).unwrap();
     assert_eq!(drawn.texts[0], "cnn5, digits");
     assert_eq!(drawn.column("title")[2..4], ["width 8", "λ = 0"]);
@@ -31,9 +25,7 @@ fn what_a_label_leaves_out_goes_in_a_note() {
 
 #[test]
 fn layers_that_nothing_else_tells_apart_are_numbered() {
-    let drawn =
-        draw(json!({ "layers": (["a", "a", "b"].map(|about| history(&[about], ("n", 1.0)))) }))
-            .unwrap();
+    let drawn = draw(json!({ "layers": (["a", "a", "b"].map(|about| history(&[about], ("n", 1.0)))) })).unwrap();
     assert!(["a, layer 1", "a, layer 2", "b"].iter().all(|name| drawn.says(name)));
 }
 
@@ -42,11 +34,7 @@ fn a_picked_seed_is_named() {
     let mut picked = history(&[], ("seed", 3.0));
     assert!(draw(picked.clone()).unwrap().says("seed = 3"));
 
-    let all = keys(
-        &sweep(&[("seed", &counting(3)), ("epoch", &counting(3))], |_| 1.0),
-        "epoch",
-        json!({}),
-    );
+    let all = keys(&sweep(&[("seed", &counting(3)), ("epoch", &counting(3))], |_| 1.0), "epoch", json!({}));
     let unlabelled = draw(json!({ "layers": [all, picked] })).unwrap();
     assert!(unlabelled.says("mean") && unlabelled.says("seed = 3"));
     picked["label"] = json!("Clearest");
@@ -64,7 +52,8 @@ fn close_values_get_enough_digits_to_differ() {
 fn markup_in_labels_stays_text() {
     let label = "</text><b> & \"x\" 'y'";
     let table = sweep(&[("n", &counting(2))], |_| 1.0);
-    let more = json!({ "heading": label, "title": label, "x_label": label, "label": label, "y_label": "a\u{0}b\u{FFFF}c" });
+    let more =
+        json!({ "heading": label, "title": label, "x_label": label, "label": label, "y_label": "a\u{0}b\u{FFFF}c" });
     let drawn = draw(keys(&table, "n", more)).unwrap();
     assert_eq!(drawn.texts.iter().filter(|text| *text == label).count(), 4);
     assert!(drawn.says("a b c"));
@@ -72,17 +61,14 @@ fn markup_in_labels_stays_text() {
 
 #[test]
 fn powers_are_raised_without_special_glyphs() {
-    let drawn =
-        draw(keys(&sweep(&[("n", &[1e-3, 1.0])], |_| 1.0), "n", json!({ "x_scale": "log" })))
-            .unwrap();
+    let drawn = draw(keys(&sweep(&[("n", &[1e-3, 1.0])], |_| 1.0), "n", json!({ "x_scale": "log" }))).unwrap();
     assert!(drawn.svg.contains(">10<tspan dy=\"-64\" font-size=\"115\">−3</tspan></text>"));
 }
 
 #[test]
 fn percent_scales_the_ticks_and_not_the_numbers() {
     let table = sweep(&[("n", &[1.0, 2.0])], |row| row[0] * 0.25);
-    let drawn =
-        draw(keys(&table, "n", json!({ "y_format": "percent", "y_label": "Error" }))).unwrap();
+    let drawn = draw(keys(&table, "n", json!({ "y_format": "percent", "y_label": "Error" }))).unwrap();
     assert!(drawn.says("Error (%)") && drawn.says("50"));
     assert_eq!(drawn.column("y"), ["0.25", "0.5"]);
 }
@@ -90,8 +76,7 @@ fn percent_scales_the_ticks_and_not_the_numbers() {
 #[test]
 fn log_axes_make_sense_of_awkward_series() {
     let on_log_axes = |xs: &[f64], y: f64| {
-        draw(keys(&sweep(&[("n", xs)], |_| y), "n", json!({ "x_scale": "log", "y_scale": "log" })))
-            .unwrap()
+        draw(keys(&sweep(&[("n", xs)], |_| y), "n", json!({ "x_scale": "log", "y_scale": "log" }))).unwrap()
     };
     assert!(on_log_axes(&[], 1.0).says("No data"));
     assert!(on_log_axes(&[1.0, 100.0], 3.0).says("3"));

@@ -6,21 +6,11 @@ use super::keys::{Penalties, Rates, scaled, whole_steps};
 use super::truth::{Shrinkage, Truth, by_feature};
 use crate::rows::{titled, with_rows, with_status};
 
-fn risk_table(
-    truth: &Truth,
-    shrinkage: &[Shrinkage],
-    per_feature: bool,
-    about: &[String],
-) -> Table {
+fn risk_table(truth: &Truth, shrinkage: &[Shrinkage], per_feature: bool, about: &[String]) -> Table {
     let terms = truth.terms(shrinkage);
     if per_feature {
-        let rows: Vec<_> =
-            terms.iter().map(|&[bias, variance]| [bias, variance, bias + variance]).collect();
-        return with_rows(
-            by_feature(rows.len(), about),
-            ["bias", "variance", "excess_risk"],
-            &rows,
-        );
+        let rows: Vec<_> = terms.iter().map(|&[bias, variance]| [bias, variance, bias + variance]).collect();
+        return with_rows(by_feature(rows.len(), about), ["bias", "variance", "excess_risk"], &rows);
     }
     let [bias, variance] = [0, 1].map(|part| terms.iter().map(|term| term[part]).sum::<f64>());
     let row = [bias, variance, bias + variance, bias + variance + truth.noise_variance];
@@ -51,14 +41,8 @@ impl Node for RidgeTheory {
     fn run(self, host: &dyn Host) -> Result<Vec<Table>> {
         let truth = Truth::required(&self.data, host)?;
         let scales = self.penalties.scales(truth.features(), host)?;
-        let table = |&lambda| {
-            risk_table(
-                &truth,
-                &truth.ridge(&scaled(lambda, &scales)),
-                self.per_feature,
-                &self.data.about,
-            )
-        };
+        let table =
+            |&lambda| risk_table(&truth, &truth.ridge(&scaled(lambda, &scales)), self.per_feature, &self.data.about);
         Ok(self.penalties.lambda.0.iter().map(table).collect())
     }
 }
@@ -90,14 +74,8 @@ impl Node for GradientDescentTheory {
     fn run(self, host: &dyn Host) -> Result<Vec<Table>> {
         let truth = Truth::required(&self.data, host)?;
         let rates = self.rates.per_feature(truth.features())?;
-        let table = |&steps| {
-            risk_table(
-                &truth,
-                &truth.gradient_descent(&rates, steps),
-                self.per_feature,
-                &self.data.about,
-            )
-        };
+        let table =
+            |&steps| risk_table(&truth, &truth.gradient_descent(&rates, steps), self.per_feature, &self.data.about);
         Ok(whole_steps(&self.steps)?.iter().map(table).map(with_status).collect())
     }
 }
@@ -127,10 +105,7 @@ impl Node for OptimalPenalties {
             None => truth.noise_variance / truth.samples,
             Some(Some(&theta)) if theta != 0.0 || host.checking() => theta * theta,
             Some(_) => {
-                let message = format!(
-                    "expected one of the {} features whose coefficient isn't 0",
-                    truth.features()
-                );
+                let message = format!("expected one of the {} features whose coefficient isn't 0", truth.features());
                 return Err(Error::input(message).at("relative_to"));
             }
         };
@@ -168,18 +143,15 @@ impl Node for EquivalentPenalties {
         let truth = Truth::required(&self.data, host)?;
         let rates = self.rates.per_feature(truth.features())?;
         if let Some(i) = (0..rates.len()).find(|&i| rates[i] * truth.variances[i] > 1.0) {
-            let message = format!(
-                "no penalty matches a step that overshoots: feature {}'s rate × variance is over 1",
-                i + 1
-            );
+            let message =
+                format!("no penalty matches a step that overshoots: feature {}'s rate × variance is over 1", i + 1);
             return Err(Error::input(message).at("rate"));
         }
         let penalty = |(Shrinkage { kept, lost }, variance): (Shrinkage, &f64)| {
             if kept == 0.0 { f64::INFINITY } else { variance * lost / kept }
         };
         let shrinkage = truth.gradient_descent(&rates, self.steps as f64);
-        let penalties: Vec<f64> =
-            shrinkage.into_iter().zip(&truth.variances).map(penalty).collect();
+        let penalties: Vec<f64> = shrinkage.into_iter().zip(&truth.variances).map(penalty).collect();
         Ok(by_feature(truth.features(), &self.data.about).with("penalty", penalties))
     }
 }
@@ -212,22 +184,16 @@ impl Node for RidgeGap {
         let signal = |i: usize| truth.variances[i] * truth.coefficients[i].powi(2);
         // [b, b], [h, b] and [h, h].
         let [bb, hb, hh] = [0, 1, 2].map(|power| {
-            shrinkage
-                .iter()
-                .enumerate()
-                .map(|(i, k)| signal(i) * k.lost.powi(2) * k.kept.powi(power))
-                .sum::<f64>()
+            shrinkage.iter().enumerate().map(|(i, k)| signal(i) * k.lost.powi(2) * k.kept.powi(power)).sum::<f64>()
         });
         let deviation = 2.0 * ((hh * (bb + noise) + hb * hb) / n).sqrt();
 
         let variances = truth.variances.iter().copied();
-        let spread = variances.clone().fold(0.0, f64::max)
-            / (variances.fold(f64::INFINITY, f64::min) + self.lambda);
+        let spread = variances.clone().fold(0.0, f64::max) / (variances.fold(f64::INFINITY, f64::min) + self.lambda);
         let strength = (0..truth.features()).map(signal).sum::<f64>().sqrt();
         let bracket = (1.0 / spread + 1.0) * strength + (noise / n).sqrt() * d * d.ln();
         let bound = spread.powi(4) * d / n * bracket.powi(2) + noise * d.sqrt() / n;
-        let probability =
-            1.0 - 2.0 * d.powi(-5) - 2.0 * d * (-n / 8.0).exp() - (-d).exp() - 2.0 * (-32f64).exp();
+        let probability = 1.0 - 2.0 * d.powi(-5) - 2.0 * d * (-n / 8.0).exp() - (-d).exp() - 2.0 * (-32f64).exp();
 
         let names = ["gap_deviation", "published_bound", "published_probability"];
         Ok(with_rows(titled(&self.data.about), names, &[[deviation, bound, probability.max(0.0)]]))

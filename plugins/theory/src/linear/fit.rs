@@ -42,10 +42,7 @@ impl<'a> Ridge<'a> {
     fn new(train: &'a Examples, scales: &'a [f64]) -> Self {
         let equal = scales.iter().all(|&scale| scale == 1.0);
         if equal && scales.len() > train.count() {
-            return Self::Dual(
-                ShiftedSystems::new(gram(train.inputs.transpose()), train.targets.as_ref()),
-                train,
-            );
+            return Self::Dual(ShiftedSystems::new(gram(train.inputs.transpose()), train.targets.as_ref()), train);
         }
         let (gram, moment) = (gram(train.inputs.as_ref()), &train.inputs * &train.targets);
         let energies = gram.diagonal().column_vector();
@@ -68,12 +65,9 @@ impl<'a> Ridge<'a> {
                 for (column, &shift) in shifts.iter().enumerate() {
                     // A batch's padding repeats its last value.
                     if column == 0 || shift != shifts[column - 1] {
-                        solution =
-                            solve(gram.clone(), |i| shift * scales[kept[i]], moment.as_ref())?;
+                        solution = solve(gram.clone(), |i| shift * scales[kept[i]], moment.as_ref())?;
                     }
-                    kept.iter()
-                        .zip(solution.iter())
-                        .for_each(|(&i, &value)| estimates[(i, column)] = value);
+                    kept.iter().zip(solution.iter()).for_each(|(&i, &value)| estimates[(i, column)] = value);
                 }
                 Ok(estimates)
             }
@@ -89,15 +83,12 @@ impl Node for RidgeFit {
         let problem = Problem::read(&self.data, host)?;
         let scales = self.penalties.scales(problem.features, host)?;
         if scales.iter().any(|&scale| scale != 1.0) {
-            check_size("the Gram matrix", problem.features, problem.features)
-                .map_err(|error| error.at("data"))?;
+            check_size("the Gram matrix", problem.features, problem.features).map_err(|error| error.at("data"))?;
         }
         let fit = problem.train().map(|train| {
             let ridge = Ridge::new(train, &scales);
             move |lambdas: &[f64]| {
-                ridge
-                    .solve(&scaled(train.count() as f64, lambdas))
-                    .map_err(|error| error.at("lambda"))
+                ridge.solve(&scaled(train.count() as f64, lambdas)).map_err(|error| error.at("lambda"))
             }
         });
         problem.report(&self.penalties.lambda.0, self.per_feature, fit, |truth, lambda| {
@@ -136,31 +127,23 @@ struct Descent {
 
 impl Descent {
     fn new(train: &Examples, rates: &[f64]) -> Result<Self> {
-        let roots: Col<f64> =
-            rates.iter().map(|rate| (rate / train.count() as f64).sqrt()).collect();
+        let roots: Col<f64> = rates.iter().map(|rate| (rate / train.count() as f64).sqrt()).collect();
         let rescaled = roots.as_diagonal() * &train.inputs;
         let dual = rates.len() > train.count();
-        let eigen = gram(if dual { rescaled.transpose() } else { rescaled.as_ref() })
-            .self_adjoint_eigen(Side::Lower);
-        let eigen = eigen.map_err(|_| {
-            Error::input("the data and the rate are too large to compute with").at("rate")
-        })?;
+        let eigen = gram(if dual { rescaled.transpose() } else { rescaled.as_ref() }).self_adjoint_eigen(Side::Lower);
+        let eigen =
+            eigen.map_err(|_| Error::input("the data and the rate are too large to compute with").at("rate"))?;
         let (directions, weights) = match dual {
             true => (&rescaled * eigen.U(), eigen.U().transpose() * &train.targets),
             false => (eigen.U().to_owned(), eigen.U().transpose() * (&rescaled * &train.targets)),
         };
         let contractions = eigen.S().column_vector().iter().map(|value| value.max(0.0)).collect();
-        Ok(Self {
-            first_steps: roots.as_diagonal() * directions * weights.as_diagonal(),
-            contractions,
-        })
+        Ok(Self { first_steps: roots.as_diagonal() * directions * weights.as_diagonal(), contractions })
     }
 
     fn after(&self, steps: &[f64]) -> Mat<f64> {
         &self.first_steps
-            * Mat::from_fn(self.contractions.len(), steps.len(), |i, j| {
-                travel(self.contractions[i], steps[j])
-            })
+            * Mat::from_fn(self.contractions.len(), steps.len(), |i, j| travel(self.contractions[i], steps[j]))
     }
 }
 
@@ -173,9 +156,8 @@ impl Node for GradientDescentFit {
         let (steps, rates) = (whole_steps(&self.steps)?, self.rates.per_feature(problem.features)?);
         let descent = problem.train().map(|train| Descent::new(train, &rates)).transpose()?;
         let fit = descent.map(|descent| move |steps: &[f64]| Ok(descent.after(steps)));
-        let tables = problem.report(steps, self.per_feature, fit, |truth, steps| {
-            truth.gradient_descent(&rates, steps)
-        })?;
+        let tables =
+            problem.report(steps, self.per_feature, fit, |truth, steps| truth.gradient_descent(&rates, steps))?;
         Ok(tables.into_iter().map(with_status).collect())
     }
 }

@@ -27,21 +27,15 @@ pub struct Rates {
 fn per_feature(scales: Option<&[f64]>, features: usize) -> Result<Vec<f64>> {
     match scales {
         None => Ok(vec![1.0; features]),
-        Some(scales) if scales.len() == features && scales.iter().all(|&scale| scale >= 0.0) => {
-            Ok(scales.to_vec())
-        }
-        Some(_) => Err(Error::input(format!(
-            "expected a number, 0 or more, for each of the {features} features"
-        ))),
+        Some(scales) if scales.len() == features && scales.iter().all(|&scale| scale >= 0.0) => Ok(scales.to_vec()),
+        Some(_) => Err(Error::input(format!("expected a number, 0 or more, for each of the {features} features"))),
     }
 }
 
 impl Penalties {
     pub fn scales(&self, features: usize, host: &dyn Host) -> Result<Vec<f64>> {
         match (&self.scales, &self.penalties) {
-            (scales, None) => {
-                per_feature(scales.as_deref(), features).map_err(|error| error.at("scales"))
-            }
+            (scales, None) => per_feature(scales.as_deref(), features).map_err(|error| error.at("scales")),
             (None, Some(table)) => (table.numbers("penalty"))
                 .and_then(|scales| per_feature((!host.checking()).then_some(scales), features))
                 .map_err(|error| error.at("penalties")),
@@ -57,19 +51,15 @@ pub fn scaled(lambda: f64, scales: &[f64]) -> Vec<f64> {
 
 impl Rates {
     pub fn per_feature(&self, features: usize) -> Result<Vec<f64>> {
-        Ok(scaled(
-            self.rate,
-            &per_feature(self.scales.as_deref(), features).map_err(|error| error.at("scales"))?,
-        ))
+        Ok(scaled(self.rate, &per_feature(self.scales.as_deref(), features).map_err(|error| error.at("scales"))?))
     }
 }
 
 pub fn whole_steps(Along(steps): &Along) -> Result<&[f64]> {
     match steps.iter().find(|steps| steps.fract() != 0.0) {
-        Some(steps) => Err(Error::input(format!(
-            "{steps} isn't a whole number; round it, as in \"${{round(t)}}\""
-        ))
-        .at("steps")),
+        Some(steps) => {
+            Err(Error::input(format!("{steps} isn't a whole number; round it, as in \"${{round(t)}}\"")).at("steps"))
+        }
         None => Ok(steps),
     }
 }

@@ -6,7 +6,5 @@ mod keys;
 mod problem;
 mod truth;
 
-pub use approximate::{
-    EquivalentPenalties, GradientDescentTheory, OptimalPenalties, RidgeGap, RidgeTheory,
-};
+pub use approximate::{EquivalentPenalties, GradientDescentTheory, OptimalPenalties, RidgeGap, RidgeTheory};
 pub use fit::{GradientDescentFit, RidgeFit};

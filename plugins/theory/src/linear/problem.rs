@@ -17,9 +17,7 @@ impl Examples {
     fn read(split: &Split, features: usize, data: &Data, host: &dyn Host) -> Result<Self> {
         fn gather<T: Element>(split: &Split, features: usize, host: &dyn Host) -> Result<Mat<f64>> {
             let (values, rows) = (split.inputs.read::<T>(host)?, split.input_rows(host)?);
-            Ok(Mat::from_fn(features, rows.len(), |i, example| {
-                values[rows[example] as usize * features + i].into()
-            }))
+            Ok(Mat::from_fn(features, rows.len(), |i, example| values[rows[example] as usize * features + i].into()))
         }
         let mut inputs = match split.inputs.dtype {
             Dtype::U8 => gather::<u8>(split, features, host),
@@ -43,10 +41,7 @@ impl Examples {
     /// The mean squared error of each column of coefficients.
     fn errors(&self, estimates: &Mat<f64>) -> Vec<f64> {
         let predictions = self.inputs.transpose() * estimates;
-        predictions
-            .col_iter()
-            .map(|column| (column - &self.targets).squared_norm_l2() / self.count() as f64)
-            .collect()
+        predictions.col_iter().map(|column| (column - &self.targets).squared_norm_l2() / self.count() as f64).collect()
     }
 }
 
@@ -66,8 +61,7 @@ impl<'a> Problem<'a> {
         let features = data.train.input_shape().iter().product();
         let mut splits = Vec::new();
         for (_, split) in data.splits() {
-            check_size("the inputs", split.examples(), features)
-                .map_err(|error| error.at("data"))?;
+            check_size("the inputs", split.examples(), features).map_err(|error| error.at("data"))?;
             if !host.checking() {
                 splits.push(Examples::read(split, features, data, host)?);
             }
@@ -90,20 +84,15 @@ impl<'a> Problem<'a> {
     ) -> Result<Vec<Table>> {
         let mut tables = Vec::new();
         for batch in settings.chunks(BATCH) {
-            let padded: Vec<f64> =
-                (0..BATCH).map(|column| batch[column.min(batch.len() - 1)]).collect();
-            let estimates = fit
-                .as_ref()
-                .map_or_else(|| Ok(Mat::zeros(self.features, BATCH)), |fit| fit(&padded))?;
-            let errors: Vec<Vec<f64>> =
-                self.splits.iter().map(|split| split.errors(&estimates)).collect();
+            let padded: Vec<f64> = (0..BATCH).map(|column| batch[column.min(batch.len() - 1)]).collect();
+            let estimates = fit.as_ref().map_or_else(|| Ok(Mat::zeros(self.features, BATCH)), |fit| fit(&padded))?;
+            let errors: Vec<Vec<f64>> = self.splits.iter().map(|split| split.errors(&estimates)).collect();
             for (column, &setting) in batch.iter().enumerate() {
                 let estimate = estimates.col_as_slice(column);
                 tables.push(match per_feature {
                     true => self.coefficients(estimate),
                     false => {
-                        let error =
-                            |split: usize| errors.get(split).map_or(1.0, |errors| errors[column]);
+                        let error = |split: usize| errors.get(split).map_or(1.0, |errors| errors[column]);
                         self.summary(estimate, error, |truth| shrinkage(truth, setting))
                     }
                 });
@@ -113,11 +102,8 @@ impl<'a> Problem<'a> {
     }
 
     fn coefficients(&self, estimate: &[f64]) -> Table {
-        let table =
-            by_feature(self.features, &self.data.about).with("coefficient", estimate.to_vec());
-        self.truth
-            .iter()
-            .fold(table, |table, truth| table.with("excess_risk", truth.excess_risks(estimate)))
+        let table = by_feature(self.features, &self.data.about).with("coefficient", estimate.to_vec());
+        self.truth.iter().fold(table, |table, truth| table.with("excess_risk", truth.excess_risks(estimate)))
     }
 
     fn summary(

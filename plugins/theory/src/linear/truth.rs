@@ -24,17 +24,13 @@ pub struct Shrinkage {
 impl Truth {
     /// None if the data doesn't say.
     pub fn of(data: &Data, host: &dyn Host) -> Result<Option<Self>> {
-        let facts = ["deviations", "coefficients", "noise"]
-            .map(|name| data.facts.get(name).map(|fact| fact.to_f64(host)));
+        let facts =
+            ["deviations", "coefficients", "noise"].map(|name| data.facts.get(name).map(|fact| fact.to_f64(host)));
         let [Some(deviations), Some(coefficients), Some(noise)] = facts else { return Ok(None) };
         let (deviations, coefficients, noise) = (deviations?, coefficients?, noise?);
-        if data.train.input_shape() != [deviations.len()]
-            || coefficients.len() != deviations.len()
-            || noise.len() != 1
+        if data.train.input_shape() != [deviations.len()] || coefficients.len() != deviations.len() || noise.len() != 1
         {
-            return Err(
-                Error::input("the data's true coefficients don't match its features").at("data")
-            );
+            return Err(Error::input("the data's true coefficients don't match its features").at("data"));
         }
         let variances = deviations.iter().map(|deviation| deviation * deviation).collect();
         Ok(Some(Self {
@@ -46,9 +42,7 @@ impl Truth {
     }
 
     pub fn required(data: &Data, host: &dyn Host) -> Result<Self> {
-        let unknown = || {
-            Error::input("the formulas need data from `gaussian_linear`, whose true model is known")
-        };
+        let unknown = || Error::input("the formulas need data from `gaussian_linear`, whose true model is known");
         Self::of(data, host)?.ok_or_else(|| unknown().at("data"))
     }
 
@@ -57,20 +51,15 @@ impl Truth {
     }
 
     pub fn ridge(&self, penalties: &[f64]) -> Vec<Shrinkage> {
-        let shrinkage =
-            |(&variance, &penalty): (&f64, &f64)| match variance == 0.0 || penalty.is_infinite() {
-                true => Shrinkage { kept: 0.0, lost: 1.0 },
-                false => Shrinkage {
-                    kept: variance / (variance + penalty),
-                    lost: penalty / (variance + penalty),
-                },
-            };
+        let shrinkage = |(&variance, &penalty): (&f64, &f64)| match variance == 0.0 || penalty.is_infinite() {
+            true => Shrinkage { kept: 0.0, lost: 1.0 },
+            false => Shrinkage { kept: variance / (variance + penalty), lost: penalty / (variance + penalty) },
+        };
         self.variances.iter().zip(penalties).map(shrinkage).collect()
     }
 
     pub fn gradient_descent(&self, rates: &[f64], steps: f64) -> Vec<Shrinkage> {
-        let shares =
-            self.variances.iter().zip(rates).map(|(variance, rate)| decay(rate * variance, steps));
+        let shares = self.variances.iter().zip(rates).map(|(variance, rate)| decay(rate * variance, steps));
         shares.map(|(lost, kept)| Shrinkage { kept, lost }).collect()
     }
 
@@ -87,14 +76,11 @@ impl Truth {
 
     /// Each feature's part in the exact excess risk of an estimate.
     pub fn excess_risks(&self, estimate: &[f64]) -> Vec<f64> {
-        (0..self.features())
-            .map(|i| self.variances[i] * (estimate[i] - self.coefficients[i]).powi(2))
-            .collect()
+        (0..self.features()).map(|i| self.variances[i] * (estimate[i] - self.coefficients[i]).powi(2)).collect()
     }
 }
 
 /// A table with a row for each feature, counted from 1.
 pub fn by_feature(features: usize, about: &[String]) -> Table {
-    crate::rows::titled(about)
-        .with_key("feature", (1..=features).map(|i| i as f64).collect::<Vec<_>>())
+    crate::rows::titled(about).with_key("feature", (1..=features).map(|i| i as f64).collect::<Vec<_>>())
 }

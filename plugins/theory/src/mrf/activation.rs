@@ -41,13 +41,8 @@ pub struct Block {
 
 impl Block {
     pub fn check(&self) -> Result<()> {
-        if matches!(self.activation, Activation::Sin | Activation::Cos)
-            && self.input_scale.abs() > MAX_FREQUENCY
-        {
-            return Err(Error::input(format!(
-                "sin and cos take scales of at most {MAX_FREQUENCY}"
-            ))
-            .at("input_scale"));
+        if matches!(self.activation, Activation::Sin | Activation::Cos) && self.input_scale.abs() > MAX_FREQUENCY {
+            return Err(Error::input(format!("sin and cos take scales of at most {MAX_FREQUENCY}")).at("input_scale"));
         }
         Ok(())
     }

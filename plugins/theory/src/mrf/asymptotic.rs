@@ -30,8 +30,7 @@ struct Moments {
 
 impl Moments {
     fn of(block: &Block, gaussian: &Quadrature) -> Self {
-        let (mean, slope) =
-            (gaussian.mean(|x| block.rise(x)), gaussian.mean(|x| x * block.rise(x)));
+        let (mean, slope) = (gaussian.mean(|x| block.rise(x)), gaussian.mean(|x| x * block.rise(x)));
         Self { slope, residual: gaussian.mean(|x| (block.rise(x) - mean - slope * x).powi(2)) }
     }
 }
@@ -46,8 +45,7 @@ struct System {
 
 /// Newton's method from below on a concave rising function only ever rises, until rounding stops it.
 fn climb(start: f64, next: impl Fn(f64) -> f64) -> f64 {
-    let rising =
-        std::iter::successors(Some(start), |&value| Some(next(value)).filter(|&next| next > value));
+    let rising = std::iter::successors(Some(start), |&value| Some(next(value)).filter(|&next| next > value));
     rising.take(500).last().unwrap_or(start)
 }
 
@@ -79,11 +77,8 @@ impl System {
 
     /// The root of Q along P = 0.
     fn u(&self) -> f64 {
-        let energy: f64 = self
-            .blocks
-            .iter()
-            .map(|(psi, moments)| psi * (moments.slope.powi(2) + moments.residual))
-            .sum();
+        let energy: f64 =
+            self.blocks.iter().map(|(psi, moments)| psi * (moments.slope.powi(2) + moments.residual)).sum();
         climb(self.samples / (self.lambda + energy), |u| {
             let g = self.g(u);
             let excess = self.lambda * u + self.sum(u, g, |p, q, _, _| p + q) - self.samples;
@@ -108,23 +103,17 @@ impl Node for MrfTheory {
     fn run(self, _: &dyn Host) -> Result<Vec<Table>> {
         let Self { setting, lambda } = self;
         let (fractions, gaussian) = (setting.fractions()?, Quadrature::gaussian());
-        let moments: Vec<Moments> =
-            setting.blocks.iter().map(|block| Moments::of(block, &gaussian)).collect();
-        let fits_constants =
-            setting.blocks.iter().any(|block| block.share > 0.0 && !block.is_odd());
+        let moments: Vec<Moments> = setting.blocks.iter().map(|block| Moments::of(block, &gaussian)).collect();
+        let fits_constants = setting.blocks.iter().any(|block| block.share > 0.0 && !block.is_odd());
         let (samples, noise) = (setting.samples_over_dim, setting.noise.powi(2));
 
         let table = |&ratio: &f64| {
-            let blocks = fractions
-                .iter()
-                .map(|fraction| fraction * ratio * samples)
-                .zip(moments.iter().copied())
-                .collect();
+            let blocks =
+                fractions.iter().map(|fraction| fraction * ratio * samples).zip(moments.iter().copied()).collect();
             let [bias, variance, train_share] = System { blocks, samples, lambda }.factors();
             // A constant that the features can't fit is missed, and also acts as noise.
             let missed = if fits_constants && ratio > 0.0 { 0.0 } else { setting.offset.powi(2) };
-            let (bias, variance) =
-                (setting.signal.powi(2) * bias + missed * (1.0 + variance), noise * variance);
+            let (bias, variance) = (setting.signal.powi(2) * bias + missed * (1.0 + variance), noise * variance);
             let row = [bias + variance, bias, variance, train_share * (bias + variance + noise)];
             with_rows(setting.table(), ["excess_risk", "bias", "variance", "train_error"], &[row])
         };
@@ -140,8 +129,7 @@ mod tests {
 
     #[test]
     fn the_moments_and_the_fixed_point_match_the_reference_cases() {
-        let file: Value =
-            serde_json::from_str(include_str!("../../tests/theory/mrf_cases.json")).unwrap();
+        let file: Value = serde_json::from_str(include_str!("../../tests/theory/mrf_cases.json")).unwrap();
         let (gaussian, number) = (Quadrature::gaussian(), |value: &Value| value.as_f64().unwrap());
         for case in file["cases"].as_array().unwrap() {
             let (inputs, expected) = (&case["inputs"], &case["expected"]);
@@ -161,27 +149,17 @@ mod tests {
                 let keys = json!({ "activation": part["base"], "input_scale": part["input_scale"], "output_scale": part["output_scale"] });
                 let block: Block = from_value(keys).unwrap();
                 let (moments, expected) = (Moments::of(&block, &gaussian), &expected["moments"][j]);
-                check(
-                    "moments",
-                    block.at_zero() + gaussian.mean(|x| block.rise(x)),
-                    &expected["mu0"],
-                );
+                check("moments", block.at_zero() + gaussian.mean(|x| block.rise(x)), &expected["mu0"]);
                 check("moments", moments.slope, &expected["mu1"]);
                 check("moments", moments.residual, &expected["mu_star_sq"]);
                 assert_eq!(block.is_odd(), number(&expected["mu0"]) == 0.0);
                 blocks.push((number(&part["features_over_d"]), moments));
             }
-            let system = System {
-                blocks,
-                samples: number(&inputs["samples_over_d"]),
-                lambda: number(&inputs["lambda"]),
-            };
-            let ([bias, variance, _], u, root) =
-                (system.factors(), system.u(), system.lambda.sqrt());
+            let system =
+                System { blocks, samples: number(&inputs["samples_over_d"]), lambda: number(&inputs["lambda"]) };
+            let ([bias, variance, _], u, root) = (system.factors(), system.u(), system.lambda.sqrt());
             let g = system.g(u);
-            for (what, found) in
-                [("bias_factor", bias), ("variance_factor", variance), ("u", u), ("g", g)]
-            {
+            for (what, found) in [("bias_factor", bias), ("variance_factor", variance), ("u", u), ("g", g)] {
                 check(what, found, &expected[what]);
             }
             for (j, &block) in system.blocks.iter().enumerate() {

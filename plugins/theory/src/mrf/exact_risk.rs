@@ -16,10 +16,8 @@ fn gegenbauer(dim: usize, degree: usize) -> Vec<Vec<f64>> {
     let mut polynomials: Vec<Vec<f64>> = vec![unit(0), unit(1)];
     for l in 1..degree {
         let raised = |k: usize| k.checked_sub(1).map_or(0.0, |k| polynomials[l][k]);
-        let next = |k: usize| {
-            ((2 * l + dim - 2) as f64 * raised(k) - l as f64 * polynomials[l - 1][k])
-                / (l + dim - 2) as f64
-        };
+        let next =
+            |k: usize| ((2 * l + dim - 2) as f64 * raised(k) - l as f64 * polynomials[l - 1][k]) / (l + dim - 2) as f64;
         polynomials.push((0..=degree).map(next).collect());
     }
     polynomials
@@ -57,8 +55,7 @@ impl Expansion {
             coefficients.push(harmonics.sqrt() * projection);
             binomial *= (l + d - 2.0) / (l + 1.0);
         }
-        let tail = sphere.mean(|t| block.rise(t).powi(2))
-            - coefficients.iter().map(|c| c * c).sum::<f64>();
+        let tail = sphere.mean(|t| block.rise(t).powi(2)) - coefficients.iter().map(|c| c * c).sum::<f64>();
         coefficients[0] += block.at_zero();
         Self { coefficients, tail: tail.max(0.0) }
     }
@@ -76,11 +73,7 @@ impl<'a> ExactRisk<'a> {
         // Distinct directions overlap by about 1/√d, so low dimensions need higher degrees.
         let polynomials = gegenbauer(dim, if dim >= 100 { 8 } else { 24 });
         let sphere = Quadrature::sphere(dim);
-        let expansions = setting
-            .blocks
-            .iter()
-            .map(|block| Expansion::of(block, dim, &polynomials, &sphere))
-            .collect();
+        let expansions = setting.blocks.iter().map(|block| Expansion::of(block, dim, &polynomials, &sphere)).collect();
         Self { setting, dim, polynomials, expansions }
     }
 
@@ -93,14 +86,7 @@ impl<'a> ExactRisk<'a> {
                 self.nonlinear_kernel(left, right, i == k, &mut kernel);
                 let copies = if i == k { 1.0 } else { 2.0 };
                 for first in (0..models).step_by(BATCH) {
-                    matmul(
-                        &mut product,
-                        Accum::Replace,
-                        &kernel,
-                        weights[k].subcols(first, BATCH),
-                        copies,
-                        Par::Seq,
-                    );
+                    matmul(&mut product, Accum::Replace, &kernel, weights[k].subcols(first, BATCH), copies, Par::Seq);
                     for (column, risk) in risks[first..].iter_mut().take(BATCH).enumerate() {
                         *risk += weights[i].col(first + column).transpose() * product.col(column);
                     }
@@ -115,27 +101,13 @@ impl<'a> ExactRisk<'a> {
         let mut risks = Vec::new();
         for first in (0..models).step_by(BATCH) {
             let mut constants = [self.setting.offset; BATCH];
-            let mut slopes =
-                Mat::from_fn(
-                    self.dim,
-                    BATCH,
-                    |axis, _| if axis == 0 { self.setting.signal } else { 0.0 },
-                );
+            let mut slopes = Mat::from_fn(self.dim, BATCH, |axis, _| if axis == 0 { self.setting.signal } else { 0.0 });
             for (tile, weights) in tiles.iter().zip(weights) {
-                let (c, weights) =
-                    (&self.expansions[tile.block].coefficients, weights.subcols(first, BATCH));
-                constants
-                    .iter_mut()
-                    .zip(weights.col_iter())
-                    .for_each(|(constant, a)| *constant -= c[0] * a.sum());
+                let (c, weights) = (&self.expansions[tile.block].coefficients, weights.subcols(first, BATCH));
+                constants.iter_mut().zip(weights.col_iter()).for_each(|(constant, a)| *constant -= c[0] * a.sum());
                 matmul(&mut slopes, Accum::Add, &tile.directions, weights, -c[1], Par::Seq);
             }
-            risks.extend(
-                constants
-                    .iter()
-                    .zip(slopes.col_iter())
-                    .map(|(c, slope)| c * c + slope.squared_norm_l2()),
-            );
+            risks.extend(constants.iter().zip(slopes.col_iter()).map(|(c, slope)| c * c + slope.squared_norm_l2()));
         }
         risks.truncate(models);
         risks
@@ -146,19 +118,10 @@ impl<'a> ExactRisk<'a> {
         let (a, b) = (&self.expansions[left.block], &self.expansions[right.block]);
         let degrees = self.polynomials.len();
         let term = |power: usize| {
-            (2..degrees)
-                .map(|l| a.coefficients[l] * b.coefficients[l] * self.polynomials[l][power])
-                .sum()
+            (2..degrees).map(|l| a.coefficients[l] * b.coefficients[l] * self.polynomials[l][power]).sum()
         };
         let polynomial: Vec<f64> = (0..degrees).map(term).collect();
-        matmul(
-            &mut *kernel,
-            Accum::Replace,
-            left.directions.transpose(),
-            &right.directions,
-            1.0,
-            Par::Seq,
-        );
+        matmul(&mut *kernel, Accum::Replace, left.directions.transpose(), &right.directions, 1.0, Par::Seq);
         for column in 0..TILE {
             for overlaps in kernel.col_as_slice_mut(column).as_chunks_mut::<16>().0 {
                 evaluate(&polynomial, overlaps);
@@ -189,37 +152,24 @@ mod tests {
                 "blocks": scales.map(|scale| json!({ "activation": "relu", "input_scale": scale })),
             }))
             .unwrap();
-            let tiles = tiles(
-                &setting.blocks,
-                &[2 * TILE, TILE],
-                &Mat::zeros(dim, 1),
-                Random::new(0, "tiles"),
-            );
-            let weight =
-                |t: usize, i: usize| 0.1 * Random::new(0, "weights").normal((t * TILE + i) as u64);
-            let weights: Vec<_> =
-                (0..3).map(|t| Mat::from_fn(TILE, BATCH, |i, _| weight(t, i))).collect();
+            let tiles = tiles(&setting.blocks, &[2 * TILE, TILE], &Mat::zeros(dim, 1), Random::new(0, "tiles"));
+            let weight = |t: usize, i: usize| 0.1 * Random::new(0, "weights").normal((t * TILE + i) as u64);
+            let weights: Vec<_> = (0..3).map(|t| Mat::from_fn(TILE, BATCH, |i, _| weight(t, i))).collect();
             let found = ExactRisk::new(&setting, dim).of(&tiles, &weights, 1)[0];
 
             // E relu(t), whose ratio of gamma functions is a product for odd d.
-            let kappa = (dim as f64).sqrt() / 2.0
-                * (1..=dim / 2).map(|k| (k as f64 - 0.5) / k as f64).product::<f64>();
-            let feature =
-                |t: usize, i| (weight(t, i) * scales[tiles[t].block], tiles[t].directions.col(i));
+            let kappa = (dim as f64).sqrt() / 2.0 * (1..=dim / 2).map(|k| (k as f64 - 0.5) / k as f64).product::<f64>();
+            let feature = |t: usize, i| (weight(t, i) * scales[tiles[t].block], tiles[t].directions.col(i));
             let features: Vec<_> = (0..3 * TILE).map(|i| feature(i / TILE, i % TILE)).collect();
             let mut expected = 0.2f64.powi(2) + 1.5f64.powi(2);
             for (w, theta) in &features {
                 expected -= w * (2.0 * 0.2 * kappa + 1.5 * theta[0]);
                 for (other_w, other) in &features {
                     let rho = f64::clamp(theta.transpose() * other, -1.0, 1.0);
-                    expected += w * other_w * ((1.0 - rho * rho).sqrt() + (PI - rho.acos()) * rho)
-                        / (2.0 * PI);
+                    expected += w * other_w * ((1.0 - rho * rho).sqrt() + (PI - rho.acos()) * rho) / (2.0 * PI);
                 }
             }
-            assert!(
-                (found / expected - 1.0).abs() < tolerance,
-                "d = {dim}: {found}, not {expected}"
-            );
+            assert!((found / expected - 1.0).abs() < tolerance, "d = {dim}: {found}, not {expected}");
         }
     }
 }

@@ -25,10 +25,7 @@ impl Quadrature {
 
     /// `place` maps a position in [0, end] to a point and its unnormalised density.
     fn symmetric(end: f64, place: impl Fn(f64) -> (f64, f64)) -> Self {
-        let edges = [0.0]
-            .into_iter()
-            .chain((-24..0).map(|power| 2f64.powi(power)))
-            .chain((1..=12).map(f64::from));
+        let edges = [0.0].into_iter().chain((-24..0).map(|power| 2f64.powi(power))).chain((1..=12).map(f64::from));
         let edges: Vec<f64> = edges.map(|edge| edge.min(end)).collect();
         let (rule, mut points) = (gauss_legendre(), Vec::new());
         for panel in edges.windows(2) {
@@ -52,9 +49,7 @@ impl Quadrature {
 fn gauss_legendre() -> [(f64, f64); ORDER] {
     let order = ORDER as f64;
     let value_and_slope = |x: f64| {
-        let step = |(lower, upper): (f64, f64), l: f64| {
-            (upper, ((2.0 * l + 1.0) * x * upper - l * lower) / (l + 1.0))
-        };
+        let step = |(lower, upper): (f64, f64), l: f64| (upper, ((2.0 * l + 1.0) * x * upper - l * lower) / (l + 1.0));
         let (lower, upper) = (1..ORDER).map(|l| l as f64).fold((1.0, x), step);
         (upper, order * (lower - x * upper) / (1.0 - x * x))
     };

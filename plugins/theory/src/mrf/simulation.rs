@@ -70,10 +70,7 @@ impl Fitter<'_> {
             let gram = self.outer_gram(sizes);
             let duals = self.solve(gram, &self.labels)?;
             let residuals = &duals * ColRef::from_slice(&self.shifts).as_diagonal();
-            return Ok((
-                self.used(sizes).iter().map(|z| z.transpose() * &duals).collect(),
-                residuals,
-            ));
+            return Ok((self.used(sizes).iter().map(|z| z.transpose() * &duals).collect(), residuals));
         }
         let used = self.used(sizes);
         let columns: Vec<_> = used.iter().flat_map(|z| z.col_iter()).collect();
@@ -105,9 +102,8 @@ impl Fitter<'_> {
         }
         for (_, sum) in self.sums.iter().filter(|(summed, _)| *summed > 0) {
             for column in 0..samples {
-                let lower = total.col_as_slice_mut(column)[column..]
-                    .iter_mut()
-                    .zip(&sum.col_as_slice(column)[column..]);
+                let lower =
+                    total.col_as_slice_mut(column)[column..].iter_mut().zip(&sum.col_as_slice(column)[column..]);
                 lower.for_each(|(total, part)| *total += part);
             }
         }
@@ -133,12 +129,9 @@ impl MrfSimulation {
         let samples = self.samples();
         let features = ratio * samples as f64;
         if features > MAX_FEATURES as f64 {
-            return Err(Error::input(format!(
-                "that makes {features:.0} features; the limit is {MAX_FEATURES}"
-            )));
+            return Err(Error::input(format!("that makes {features:.0} features; the limit is {MAX_FEATURES}")));
         }
-        let sizes: Vec<usize> =
-            fractions.iter().map(|fraction| (fraction * features).round() as usize).collect();
+        let sizes: Vec<usize> = fractions.iter().map(|fraction| (fraction * features).round() as usize).collect();
         let padded = sizes.iter().map(|size| size.next_multiple_of(TILE)).sum();
         check_size("the features and their weights", padded, samples + self.dim + penalties)?;
         if sizes.iter().sum::<usize>() > samples {
@@ -153,11 +146,7 @@ impl MrfSimulation {
         let random = |purpose: &str| Random::new(self.seed, &format!("mrf_simulation.{purpose}"));
         let inputs = on_sphere(random("inputs"), self.dim, 0, samples, (self.dim as f64).sqrt());
         let noise = random("noise");
-        let label = |i| {
-            setting.offset
-                + setting.signal * inputs[(0, i)]
-                + setting.noise * noise.normal(i as u64)
-        };
+        let label = |i| setting.offset + setting.signal * inputs[(0, i)] + setting.noise * noise.normal(i as u64);
 
         let mut order: Vec<usize> = (0..models.len()).collect();
         order.sort_by_key(|&model| &models[model]);
@@ -174,9 +163,7 @@ impl MrfSimulation {
         // Taking some models at a time bounds the memory for their weights.
         for group in order.chunks((16 * BATCH).div_ceil(lambdas.len())) {
             let count = group.len() * lambdas.len();
-            let place = |column: usize| {
-                group[column / lambdas.len()] * lambdas.len() + column % lambdas.len()
-            };
+            let place = |column: usize| group[column / lambdas.len()] * lambdas.len() + column % lambdas.len();
             let mut weights = vec![Mat::zeros(TILE, count.next_multiple_of(BATCH)); tiles.len()];
             for (&model, first) in group.iter().zip((0..).step_by(lambdas.len())) {
                 let (fitted, residuals) = fitter.fit(&models[model])?;
@@ -202,27 +189,24 @@ impl Node for MrfSimulation {
     fn run(self, host: &dyn Host) -> Result<Vec<Table>> {
         let ((key, lambdas), fractions) = (self.penalties()?, self.setting.fractions()?);
         if self.samples() == 0 {
-            return Err(Error::input(format!("in {} dimensions that makes no examples", self.dim))
-                .at("samples_over_dim"));
+            return Err(
+                Error::input(format!("in {} dimensions that makes no examples", self.dim)).at("samples_over_dim")
+            );
         }
         check_size("the inputs", self.samples(), self.dim.max(lambdas.len()))
             .map_err(|error| error.at("samples_over_dim"))?;
-        let sizes = self
-            .setting
-            .features_over_samples
-            .0
-            .iter()
-            .map(|&ratio| self.sizes(ratio, &fractions, lambdas.len()));
-        let models: Vec<_> =
-            sizes.collect::<Result<_>>().map_err(|error| error.at("features_over_samples"))?;
+        let sizes =
+            self.setting.features_over_samples.0.iter().map(|&ratio| self.sizes(ratio, &fractions, lambdas.len()));
+        let models: Vec<_> = sizes.collect::<Result<_>>().map_err(|error| error.at("features_over_samples"))?;
         let results = match host.checking() {
             true => vec![[1.0; 2]; models.len() * lambdas.len()],
             false => self.simulate(&models, lambdas).map_err(|error| error.at(key))?,
         };
         let table = |(sizes, rows): (&Vec<usize>, &[[f64; 2]])| {
-            let table = self.lambdas.iter().fold(self.setting.table(), |table, lambdas| {
-                table.with_key("lambda", lambdas.clone())
-            });
+            let table = self
+                .lambdas
+                .iter()
+                .fold(self.setting.table(), |table, lambdas| table.with_key("lambda", lambdas.clone()));
             let features = vec![sizes.iter().sum::<usize>() as f64; rows.len()];
             with_rows(table, ["excess_risk", "train_error"], rows).with("features", features)
         };

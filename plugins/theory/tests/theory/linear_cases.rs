@@ -32,12 +32,7 @@ impl Case<'_> {
     }
 
     fn curve(&self, kind: &str, keys: &Value, per_feature: bool, column: &str) -> Vec<f64> {
-        curve(
-            &self.host,
-            kind,
-            with(keys, json!({ "data": self.data(), "per_feature": per_feature })),
-            column,
-        )
+        curve(&self.host, kind, with(keys, json!({ "data": self.data(), "per_feature": per_feature })), column)
     }
 
     fn table(&self, kind: &str, keys: Value) -> Table {
@@ -62,12 +57,9 @@ impl Case<'_> {
     }
 
     fn early_stopping(&self) -> Found {
-        let penalties = self.table(
-            "equivalent_penalties",
-            with(&self.descent(), json!({ "steps": self.inputs["steps"] })),
-        );
         let penalties =
-            vec![("equivalent_lambdas", penalties.numbers("penalty").unwrap().to_vec())];
+            self.table("equivalent_penalties", with(&self.descent(), json!({ "steps": self.inputs["steps"] })));
+        let penalties = vec![("equivalent_lambdas", penalties.numbers("penalty").unwrap().to_vec())];
         [self.risks("gradient_descent_theory", &self.descent()), penalties].concat()
     }
 
@@ -78,11 +70,8 @@ impl Case<'_> {
     }
 
     fn extrema(&self, types: &Value) -> Found {
-        let risk = |lambdas: &[f64]| {
-            self.curve("ridge_theory", &json!({ "lambda": lambdas }), false, "excess_risk")
-        };
-        let rising =
-            |lambda: f64| risk(&[lambda * (-1e-4f64).exp(), lambda * 1e-4f64.exp()]).is_sorted();
+        let risk = |lambdas: &[f64]| self.curve("ridge_theory", &json!({ "lambda": lambdas }), false, "excess_risk");
+        let rising = |lambda: f64| risk(&[lambda * (-1e-4f64).exp(), lambda * 1e-4f64.exp()]).is_sorted();
         let grid = log_grid(1e-5, 1e2, 400);
         let (mut lambdas, mut kinds) = (Vec::new(), Vec::new());
         for turn in turns(&risk(&grid)) {
@@ -105,12 +94,7 @@ impl Case<'_> {
         vec![
             (
                 "excess_risk",
-                self.curve(
-                    "ridge_theory",
-                    &json!({ "lambda": [self.inputs["lambda"]] }),
-                    false,
-                    "excess_risk",
-                ),
+                self.curve("ridge_theory", &json!({ "lambda": [self.inputs["lambda"]] }), false, "excess_risk"),
             ),
             ("published_bound_over_c", column("published_bound")),
             ("published_probability", column("published_probability")),
@@ -122,14 +106,8 @@ impl Case<'_> {
         vec![
             ("tikhonov_theta", self.curve("ridge_fit", &self.tikhonov(), true, "coefficient")),
             ("tikhonov_risk", self.curve("ridge_fit", &self.tikhonov(), false, "risk")),
-            (
-                "gradient_descent_theta",
-                self.curve("gradient_descent_fit", &self.descent(), true, "coefficient"),
-            ),
-            (
-                "gradient_descent_risk",
-                self.curve("gradient_descent_fit", &self.descent(), false, "risk"),
-            ),
+            ("gradient_descent_theta", self.curve("gradient_descent_fit", &self.descent(), true, "coefficient")),
+            ("gradient_descent_risk", self.curve("gradient_descent_fit", &self.descent(), false, "risk")),
         ]
     }
 
@@ -141,13 +119,9 @@ impl Case<'_> {
         let (m, p, steps) = (y.len(), start.len(), steps[0] as u64);
         let (rate, strength) = (eta[0] * m as f64 / 2.0, lambda[0] * 2.0 / m as f64);
         let theta = (0..steps).fold(start.clone(), |theta, _| {
-            let error = |i: usize| {
-                f0[i] - y[i]
-                    + (0..p).map(|k| jacobian[i * p + k] * (theta[k] - start[k])).sum::<f64>()
-            };
-            let gradient = |k: usize| {
-                (0..m).map(|i| 2.0 * error(i) * jacobian[i * p + k] / m as f64).sum::<f64>()
-            };
+            let error =
+                |i: usize| f0[i] - y[i] + (0..p).map(|k| jacobian[i * p + k] * (theta[k] - start[k])).sum::<f64>();
+            let gradient = |k: usize| (0..m).map(|i| 2.0 * error(i) * jacobian[i * p + k] / m as f64).sum::<f64>();
             (0..p).map(|k| theta[k] - rate * (gradient(k) + strength * theta[k])).collect()
         });
 
@@ -178,10 +152,8 @@ fn the_nodes_match_the_reference_cases() {
     let file: Value = serde_json::from_str(include_str!("linear_cases.json")).unwrap();
     for entry in file["cases"].as_array().unwrap() {
         println!("{}", entry["name"]);
-        let (case, expected) = (
-            Case { host: host(), inputs: &entry["inputs"] },
-            entry["expected"].as_object().unwrap(),
-        );
+        let (case, expected) =
+            (Case { host: host(), inputs: &entry["inputs"] }, entry["expected"].as_object().unwrap());
         let kind = entry["kind"].as_str().unwrap();
         let found = match kind {
             "tikhonov_risk" => case.risks("ridge_theory", &case.tikhonov()),
@@ -195,16 +167,11 @@ fn the_nodes_match_the_reference_cases() {
         };
         for (key, expected) in expected.iter().filter(|(key, _)| *key != "types") {
             let extremum = kind == "ridge_extrema" && key == "lambdas";
-            let tolerance = &file[if extremum {
-                "relative_tolerance_for_extremum_lambdas"
-            } else {
-                "relative_tolerance"
-            }];
+            let tolerance =
+                &file[if extremum { "relative_tolerance_for_extremum_lambdas" } else { "relative_tolerance" }];
             let matches: Vec<_> = found.iter().filter(|(name, _)| name == key).collect();
             assert!(!matches.is_empty(), "nothing computes {key}");
-            matches.iter().for_each(|(_, found)| {
-                assert_near(found, &numbers(expected), tolerance.as_f64().unwrap())
-            });
+            matches.iter().for_each(|(_, found)| assert_near(found, &numbers(expected), tolerance.as_f64().unwrap()));
         }
     }
 }

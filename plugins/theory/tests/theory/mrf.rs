@@ -28,18 +28,16 @@ fn the_theory_matches_the_reference_cases() {
         println!("{}", case["name"]);
         let (inputs, number) = (&case["inputs"], |value: &Value| value.as_f64().unwrap());
         let parts = inputs["components"].as_array().unwrap().iter();
-        let ratio = parts.clone().map(|part| number(&part["features_over_d"])).sum::<f64>()
-            / number(&inputs["samples_over_d"]);
-        let blocks = parts.map(|part| {
-            with(part, json!({ "activation": part["base"], "share": part["features_over_d"] }))
-        });
+        let ratio =
+            parts.clone().map(|part| number(&part["features_over_d"])).sum::<f64>() / number(&inputs["samples_over_d"]);
+        let blocks =
+            parts.map(|part| with(part, json!({ "activation": part["base"], "share": part["features_over_d"] })));
         let keys = json!({
             "samples_over_dim": inputs["samples_over_d"], "lambda": inputs["lambda"], "signal": inputs["beta_norm"],
             "noise": inputs["noise_std"], "blocks": blocks.collect::<Vec<_>>(),
         });
         for (column, key) in [("excess_risk", "excess_risk"), ("train_error", "train_mse")] {
-            let (found, expected) =
-                (along("mrf_theory", &keys, &[ratio], column)[0], number(&case["expected"][key]));
+            let (found, expected) = (along("mrf_theory", &keys, &[ratio], column)[0], number(&case["expected"][key]));
             assert!(
                 (found / expected - 1.0).abs() <= number(&file["relative_tolerance"][key]),
                 "{key}: {found}, not {expected}"
@@ -68,9 +66,8 @@ fn k_blocks_give_k_plus_one_descents() {
 
 #[test]
 fn the_slides_five_limits_hold() {
-    let risk = |ratio, epsilon, lambda| {
-        theory(&setting(&[("relu", 1.0, 1.0), ("relu", epsilon, 1.0)], lambda), &[ratio])[0]
-    };
+    let risk =
+        |ratio, epsilon, lambda| theory(&setting(&[("relu", 1.0, 1.0), ("relu", epsilon, 1.0)], lambda), &[ratio])[0];
     assert_near(&[risk(0.5, 0.25, 1e-8), risk(0.5, 0.25, 1e-10)], &[0.5657, 0.5657], 1e-4);
     assert_near(&[risk(1.0, 0.25, 1e-8), risk(1.0, 0.25, 1e-10)], &[152.0, 1522.0], 4e-3);
     assert_near(&[risk(1.5, 1e-2, 1e-10), risk(1.5, 1e-3, 1e-10)], &[0.716, 0.717], 1e-3);
@@ -81,28 +78,15 @@ fn the_slides_five_limits_hold() {
 #[test]
 fn simulations_at_d_300_lie_within_4_standard_errors_and_3_percent_of_theory() {
     // With tanh alone, the offset can't be fitted.
-    let odd = with(
-        &setting(&[("tanh", 1.0, 1.0)], 1e-2),
-        json!({ "offset": 0.7, "samples_over_dim": 1.5 }),
-    );
+    let odd = with(&setting(&[("tanh", 1.0, 1.0)], 1e-2), json!({ "offset": 0.7, "samples_over_dim": 1.5 }));
     for (keys, ratios) in [(triple_descent(), &[0.3, 1.4, 1.9][..]), (odd, &[0.0, 0.5, 2.0])] {
-        let run = |seed| {
-            along(
-                "mrf_simulation",
-                &with(&keys, json!({ "dim": 300, "seed": seed })),
-                ratios,
-                "excess_risk",
-            )
-        };
+        let run =
+            |seed| along("mrf_simulation", &with(&keys, json!({ "dim": 300, "seed": seed })), ratios, "excess_risk");
         let runs: Vec<Vec<f64>> = (1..=10).map(run).collect();
         for (point, expected) in theory(&keys, ratios).into_iter().enumerate() {
             let mean = runs.iter().map(|run| run[point]).sum::<f64>() / 10.0;
-            let error =
-                (runs.iter().map(|run| (run[point] - mean).powi(2)).sum::<f64>() / 90.0).sqrt();
-            assert!(
-                (mean - expected).abs() < 4.0 * error + 0.03 * expected,
-                "{mean} ± {error}, not {expected}"
-            );
+            let error = (runs.iter().map(|run| (run[point] - mean).powi(2)).sum::<f64>() / 90.0).sqrt();
+            assert!((mean - expected).abs() < 4.0 * error + 0.03 * expected, "{mean} ± {error}, not {expected}");
         }
     }
 }
@@ -118,12 +102,9 @@ fn a_simulation_is_bit_identical_alone_and_in_a_sweep() {
 #[test]
 fn penalties_that_share_a_factorisation_match_those_solved_apart() {
     let (keys, lambdas) = (with(&triple_descent(), json!({ "dim": 30 })), log_grid(1e-5, 1.0, 9));
-    for (ratio, column) in
-        [(0.01, "excess_risk"), (0.7, "excess_risk"), (3.0, "excess_risk"), (3.0, "train_error")]
-    {
+    for (ratio, column) in [(0.01, "excess_risk"), (0.7, "excess_risk"), (3.0, "excess_risk"), (3.0, "train_error")] {
         let run = |more| along("mrf_simulation", &with(&keys, more), &[ratio], column);
-        let apart: Vec<f64> =
-            lambdas.iter().flat_map(|lambda| run(json!({ "lambda": lambda }))).collect();
+        let apart: Vec<f64> = lambdas.iter().flat_map(|lambda| run(json!({ "lambda": lambda }))).collect();
         assert_near(&run(json!({ "lambda": null, "lambdas": lambdas })), &apart, 1e-8);
     }
 }
@@ -140,9 +121,6 @@ fn impossible_settings_are_refused_while_checking() {
         (json!({ "blocks": [{ "activation": "relu", "share": 0 }] }), "blocks"),
         (json!({ "blocks": [{ "activation": "sin", "input_scale": 50 }] }), "blocks.0.input_scale"),
     ] {
-        assert_eq!(
-            host.run::<Value>("mrf_simulation", with(&keys, more)).unwrap_err().key.unwrap(),
-            key
-        );
+        assert_eq!(host.run::<Value>("mrf_simulation", with(&keys, more)).unwrap_err().key.unwrap(), key);
     }
 }

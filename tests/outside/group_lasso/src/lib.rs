@@ -15,9 +15,7 @@ impl Regulariser for GroupLasso {
     const NAME: &str = "group_lasso";
 
     fn apply(self, network: &mut Network, _: &dyn Host) -> Result<()> {
-        for weights in
-            network.trainable(&self.parameters).map_err(|error| error.at("parameters"))?
-        {
+        for weights in network.trainable(&self.parameters).map_err(|error| error.at("parameters"))? {
             let norms = weights.square().sum_over(1..weights.dims().len()).sqrt();
             network.penalties.push(norms.sum() * self.strength);
         }
