@@ -16,7 +16,10 @@ impl Schema {
             Shape::Port(kind) => format!("the name of a {kind} node"),
             Shape::Number { whole, bounds } => {
                 let noun = if *whole { "an integer" } else { "a number" };
-                let bounds: Vec<_> = bounds.iter().map(|bound| format!("{} {}", bound.words, bound.limit)).collect();
+                // Unlike `Display`, `Debug` writes 1e30 with an exponent.
+                let limit = |limit: f64| format!("{limit:?}").trim_end_matches(".0").to_owned();
+                let bounds: Vec<_> =
+                    bounds.iter().map(|bound| format!("{} {}", bound.words, limit(bound.limit))).collect();
                 if bounds.is_empty() { noun.to_owned() } else { format!("{noun} ({})", bounds.join(" and ")) }
             }
             Shape::List { rest, .. } => format!("a list, each {}", rest.summary()),
