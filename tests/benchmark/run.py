@@ -40,7 +40,7 @@ optimiser = {{ kind = "sgd", rate = {rate} }}
 
 def forms(device, work):
     if work.model == "mlp":
-        return ["eager", "vmap"]
+        return ["eager+one_process", "eager", "vmap"]
     if device == "cpu":
         return ["eager", "channels_last", "channels_last+compiled"]
     f32 = ["eager", "graphs", "channels_last+graphs", "compiled+graphs", "vmap+graphs"]
@@ -104,7 +104,8 @@ def compare(arguments, name, folder):
     command = [sys.executable, HERE / "peer.py", arguments.device, name, folder]
     flops = json.loads(subprocess.check_output(command))["flops_per_example"]
     parts = min(CORES, work.members) if arguments.device == "cpu" else 1
-    peers = [Peer(command, form, parts) for form in arguments.forms or forms(arguments.device, work)]
+    chosen = arguments.forms or forms(arguments.device, work)
+    peers = [Peer(command, form, 1 if "one_process" in form else parts) for form in chosen]
     losses = [peer.answers()[0]["loss"] for peer in peers]
 
     # Neither side is charged for starting: ddpipe's time is what more rounds add to one.
