@@ -1,4 +1,4 @@
-use ddpipe_plugin::graph::{Op, Parameter};
+use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 use serde::Serialize;
 
@@ -59,17 +59,16 @@ impl Blueprint {
             match metric {
                 Metric::AbsoluteError => {}
                 Metric::WeightNorm => columns.push("weight_norm".to_owned()),
-                Metric::WeightNorms => columns
-                    .extend(self.trainable().map(|parameter| format!("norm_{}", parameter.name.replace('.', "_")))),
+                Metric::WeightNorms => columns.extend(
+                    self.network
+                        .trainable_parameters()
+                        .map(|parameter| format!("norm_{}", parameter.name.replace('.', "_"))),
+                ),
                 Metric::ParameterCount => columns.push("parameter_count".to_owned()),
                 Metric::ErrorByNoise => columns.extend(["train_error_clean", "train_error_flipped"].map(str::to_owned)),
             }
         }
         columns
-    }
-
-    pub fn trainable(&self) -> impl Iterator<Item = &Parameter> {
-        self.network.parameters.iter().filter(|parameter| parameter.trainable)
     }
 
     /// The names and shapes of the arrays in one snapshot.

@@ -85,12 +85,20 @@ impl Network {
         tensor
     }
 
+    /// Its parameters, less the running statistics.
+    pub fn trainable_parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(|parameter| parameter.trainable)
+    }
+
     /// The trainable parameters that match.
     pub fn trainable(&self, patterns: &Patterns) -> Result<Vec<Tensor>> {
-        let trainable = || self.parameters.iter().filter(|parameter| parameter.trainable);
-        let names: Vec<&str> = trainable().map(|parameter| parameter.name.as_str()).collect();
+        let names: Vec<&str> = self.trainable_parameters().map(|parameter| parameter.name.as_str()).collect();
         let chosen: HashSet<&str> = patterns.select(&names)?.into_iter().collect();
-        Ok(trainable().filter(|parameter| chosen.contains(parameter.name.as_str())).map(Parameter::tensor).collect())
+        Ok(self
+            .trainable_parameters()
+            .filter(|parameter| chosen.contains(parameter.name.as_str()))
+            .map(Parameter::tensor)
+            .collect())
     }
 
     /// `name.weight` and `name.bias`, initialised as PyTorch's layers are.

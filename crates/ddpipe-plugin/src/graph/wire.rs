@@ -120,8 +120,7 @@ impl Network {
     }
 
     fn check_shapes(&self) -> Result<()> {
-        let trainable: HashSet<&String> =
-            self.parameters.iter().filter(|parameter| parameter.trainable).map(|parameter| &parameter.name).collect();
+        let trainable: HashSet<&String> = self.trainable_parameters().map(|parameter| &parameter.name).collect();
         let is_trainable =
             |tensor: &Tensor| matches!(tensor.op(), Op::Parameter { name, .. } if trainable.contains(name));
         if let Some((other, _)) = self.updates.iter().chain(&self.decays).find(|(tensor, _)| !is_trainable(tensor)) {

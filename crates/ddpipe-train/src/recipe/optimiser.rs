@@ -120,8 +120,7 @@ impl Optimiser {
 impl Rates {
     /// The step size of each trainable parameter.
     pub fn each(&self, network: &Network) -> Result<Vec<f64>> {
-        let trainable = network.parameters.iter().filter(|parameter| parameter.trainable);
-        let names: Vec<&str> = trainable.map(|parameter| parameter.name.as_str()).collect();
+        let names: Vec<&str> = network.trainable_parameters().map(|parameter| parameter.name.as_str()).collect();
         let mut rates = vec![self.rate; names.len()];
         for (place, own) in self.rates.iter().enumerate() {
             let chosen =

@@ -69,8 +69,11 @@ impl Evaluation {
                 Metric::WeightNorm => self.row.push(squares.iter().sum::<f64>().sqrt()),
                 Metric::WeightNorms => self.row.extend(squares.iter().map(|square| square.sqrt())),
                 Metric::ParameterCount => {
-                    let sizes =
-                        training.blueprint.trainable().map(|parameter| parameter.dims.iter().product::<usize>());
+                    let sizes = training
+                        .blueprint
+                        .network
+                        .trainable_parameters()
+                        .map(|parameter| parameter.dims.iter().product::<usize>());
                     self.row.push(sizes.sum::<usize>() as f64);
                 }
                 Metric::ErrorByNoise => self.row.extend([false, true].map(|flipped| {

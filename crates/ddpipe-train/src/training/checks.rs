@@ -65,7 +65,7 @@ pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result
     if recipe.augment != Augment::default() && network.input.dims().len() != 3 {
         return Err(Error::input("only images can be augmented, and this data's inputs are flat").at("augment"));
     }
-    if !network.parameters.iter().any(|parameter| parameter.trainable) {
+    if network.trainable_parameters().next().is_none() {
         return Err(Error::input("the model has no parameters to train").at("model"));
     }
 
