@@ -5,16 +5,14 @@
 //
 // Tiles: a thread writes 4×4 pixels of one example. Grid: threads cover the ITEMS of one of the 36 planes.
 
-#from "common/winograd.wgsl" import sandwich
+#from "common/winograd.wgsl" import read_planes, sandwich
 
 fn run(group: u32, thread: u32) {
     let item = group * THREADS + thread;
     if item >= ITEMS {
         return;
     }
-#for plane in range(36)
-    let in_{{ plane // 6 }}_{{ plane % 6 }} = source({{ plane }} * ITEMS + item);
-#endfor
+{{ read_planes() }}
 {{ sandwich(matrix) }}
     let example = item % BATCH;
     let tile = item / BATCH;

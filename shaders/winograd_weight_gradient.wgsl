@@ -5,16 +5,14 @@
 //
 // Tiles: a thread takes one kernel. Grid: threads cover the items.
 
-#from "common/winograd.wgsl" import sandwich
+#from "common/winograd.wgsl" import read_planes, sandwich
 
 fn run(group: u32, thread: u32) {
     let item = group * THREADS + thread;
     if item >= ITEMS {
         return;
     }
-#for plane in range(36)
-    let in_{{ plane // 6 }}_{{ plane % 6 }} = source({{ plane }} * ITEMS + item);
-#endfor
+{{ read_planes() }}
 {{ sandwich(matrix) }}
 #for tap in range(9)
     store(9 * item + {{ tap }}, out_{{ tap // 3 }}_{{ tap % 3 }});

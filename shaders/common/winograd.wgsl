@@ -12,3 +12,10 @@
 #endfor
 #endfor
 #endmacro
+
+// Sets `in` to one item of each of the source's 36 planes.
+#macro read_planes()
+#for plane in range(36)
+    let in_{{ plane // 6 }}_{{ plane % 6 }} = source({{ plane }} * ITEMS + item);
+#endfor
+#endmacro
