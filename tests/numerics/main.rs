@@ -3,16 +3,19 @@
 mod devices;
 mod fixtures;
 mod groups;
+#[path = "../outside/max_norm/src/max_norm.rs"]
+mod max_norm;
 mod nodes;
 mod pytorch;
 mod refusals;
 mod resume;
+mod wgsl;
 
 use devices::on_every_device;
 use libtest_mimic::Arguments;
 
 fn main() {
     let trials = pytorch::tests().into_iter().chain(groups::tests()).chain(resume::tests()).flat_map(on_every_device);
-    let trials = trials.chain(groups::trials()).chain(refusals::trials());
+    let trials = trials.chain(groups::trials()).chain(refusals::trials()).chain(wgsl::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

@@ -3,7 +3,17 @@
 use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 
-ddpipe_plugin::plugin!(model Stack, model NormOnly, regulariser EveryEffect, stopper StopAt);
+use crate::max_norm::MaxNorm;
+use crate::wgsl::AnyKernel;
+
+ddpipe_plugin::plugin!(
+    model Stack,
+    model NormOnly,
+    regulariser AnyKernel,
+    regulariser EveryEffect,
+    regulariser MaxNorm,
+    stopper StopAt,
+);
 
 /// The counterpart of `Stack` in `reference/operations.py`.
 #[derive(Deserialize, JsonSchema)]

@@ -322,6 +322,24 @@ def group_lasso():
     return train(data, {"batch_size": 8, "optimiser": sgd(0.1)}, model, model.parameters(), penalty)
 
 
+def max_norm():
+    """The limit catches some rows and not others, and a row has more columns than a kernel has threads."""
+    data = {"shape": [1, 8, 8], "train": 30, "test": 9, "outputs": 4, "images": True}
+    model = Cnn5(1, 3, 4)
+
+    def update():
+        for layer in (model.conv1, model.conv2, model.conv3, model.conv4, model.fc):
+            layer.weight.copy_(layer.weight.renorm(2, 0, 0.58))
+
+    keys = {
+        "model": node("cnn5", width=3),
+        "regularisers": [node("max_norm", limit=0.58, parameters=["conv*.weight", "fc.weight"])],
+        "batch_size": 19,
+        "optimiser": sgd(0.05, momentum=0.5),
+    }
+    return train(data, keys, model, model.parameters(), update=update)
+
+
 def jacobian():
     data = {"shape": [2, 8, 9], "train": 3, "test": 1, "outputs": 2}
     model = initialise(Cnn5(2, 2, 2)).eval()
@@ -333,5 +351,5 @@ def jacobian():
 
 def cases():
     basic = cnn5, cnn5_dropout, resnet18, per_layer, adam, adamw, every_effect
-    chosen = layers, l1, l2_with_exemptions, decoupled_decay, label_smoothing
+    chosen = layers, l1, l2_with_exemptions, decoupled_decay, label_smoothing, max_norm
     return {case.__name__: case() for case in basic + chosen}

@@ -121,6 +121,10 @@ impl Backend for Gpu {
         self.name.clone()
     }
 
+    fn runs_wgsl(&self) -> bool {
+        true
+    }
+
     fn block(&self, batch: usize) -> usize {
         batch.next_multiple_of(4)
     }

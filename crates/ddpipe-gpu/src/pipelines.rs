@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use ddpipe_plugin::Result;
 use rayon::prelude::*;
-use wgpu::BufferBindingType;
+use wgpu::{BufferBindingType, ShaderRuntimeChecks};
 
 use crate::Gpu;
 use crate::shader::Shader;
@@ -43,10 +43,13 @@ impl Pipelines {
     fn compile(&self, device: &wgpu::Device, shader: &Shader) -> Result<wgpu::ComputePipeline> {
         let label = Some(shader.template);
         let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(shader.render()?.into()) };
-        // SAFETY: every loop has a constant bound and every index is tested against constant shapes,
+        let foreign = shader.plugin.is_some();
+        let checks = if foreign { ShaderRuntimeChecks::checked() } else { ShaderRuntimeChecks::unchecked() };
+        // SAFETY: a plugin's kernel keeps every check. In our own,
+        // every loop has a constant bound and every index is tested against constant shapes,
         // which `Lowered::new` checks against the buffers. The only indices that come from outside are
         // a step's members, examples and rows, which `StepLayout::words` checks.
-        let module = unsafe { device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
+        let module = unsafe { device.create_shader_module_trusted(source, checks) };
         let bind_group_layouts = &[Some(self.layout(shader))];
         let layout = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts, immediate_size: 0 };
         Ok(device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -54,9 +57,9 @@ impl Pipelines {
             layout: Some(&device.create_pipeline_layout(&layout)),
             module: &module,
             entry_point: None,
-            // Every kernel writes its workgroup memory before reading it.
+            // Our own kernels write their workgroup memory before reading it.
             compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
+                zero_initialize_workgroup_memory: foreign,
                 ..Default::default()
             },
             cache: None,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use ddpipe_plugin::{Error, Result};
+use ddpipe_train::backend::Wgsl;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
@@ -28,6 +29,7 @@ pub const FILES: &[(&str, &str)] = &embedded![
     "norm",
     "norm_gradient",
     "norm_sums",
+    "plugin",
     "pointwise_weight_gradient",
     "reduce",
     "winograd_image",
@@ -53,6 +55,8 @@ pub struct Shader {
     pub values: BTreeMap<&'static str, Value>,
     /// Each buffer's name, and how many floats it reads at a time. The last is written.
     pub operands: Vec<(&'static str, usize)>,
+    /// The plugin's kernel that the template binds, if it binds one.
+    pub plugin: Option<Wgsl>,
 }
 
 impl Shader {
@@ -62,8 +66,10 @@ impl Shader {
         let operands: Value = self.operands.iter().copied().collect();
         let context = Value::from_pairs(values().chain([("constants", constants), ("operands", operands)]));
         let render = |name| TEMPLATES.get_template(&format!("{name}.wgsl"))?.render(context.clone());
-        let source: Result<String, minijinja::Error> =
-            [self.template, "common/entry"].into_iter().map(render).collect();
+        let source = render(self.template).and_then(|own| match &self.plugin {
+            Some(kernel) => Ok(kernel.shader(&own)),
+            None => Ok(own + &render("common/entry")?),
+        });
         source.map_err(|error| Error::failure(format!("can't write the shader `{}`: {error:#}", self.template)))
     }
 }

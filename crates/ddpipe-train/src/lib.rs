@@ -15,4 +15,4 @@ mod training;
 pub use journal::{Checkpoint, Journal};
 pub use recipe::describe;
 pub use run::{Estimate, KernelTime, check_fit, estimate, train};
-pub use training::{Extra, Outcome, Training};
+pub use training::{Extra, Outcome, Training, check_kernels};

@@ -36,7 +36,7 @@ impl Dispatch {
     pub fn new(template: &'static str, groups: usize, threads: usize) -> Self {
         let rows = groups.div_ceil(GRID_SIDE).max(1);
         let width = groups.div_ceil(rows);
-        let shader = Shader { template, values: BTreeMap::new(), operands: Vec::new() };
+        let shader = Shader { template, values: BTreeMap::new(), operands: Vec::new(), plugin: None };
         Self { shader, operands: Vec::new(), grid: [width as u32, rows as u32] }.with([
             ("GROUPS", groups),
             ("GRID_WIDTH", width),

@@ -11,7 +11,7 @@ mod tiles;
 mod winograd;
 
 use ddpipe_plugin::{Error, Result};
-use ddpipe_train::backend::{BufferId, Gather, Instruction, Kernel, Launch, Plan, Source};
+use ddpipe_train::backend::{BufferId, Gather, Instruction, Kernel, Launch, Plan, Source, Wgsl};
 pub use dispatch::{Dispatch, Place};
 
 use crate::rows::{page_rows, row_bytes};
@@ -116,6 +116,7 @@ impl Lowering {
             (Kernel::Norm(norm) | Kernel::NormSums(norm) | Kernel::NormGradient(norm), _) => {
                 return self.norm(kernel, norm, reads, *write);
             }
+            (Kernel::Wgsl(kernel), &[old, numbers]) => self.plugin(kernel, old, numbers, *write),
             _ => return Err(Error::failure(format!("{} has the wrong operands", kernel.label()))),
         }
         Ok(())
@@ -127,6 +128,16 @@ impl Lowering {
 
     fn batch(&self) -> usize {
         4 * self.quads
+    }
+
+    fn plugin(&mut self, kernel: &Wgsl, old: BufferId, numbers: BufferId, new: BufferId) {
+        let elements = kernel.rows * kernel.columns;
+        let mut dispatch = Dispatch::new("plugin", kernel.rows, Wgsl::THREADS)
+            .floats("old", old, elements)
+            .floats("numbers", numbers, kernel.source.numbers.len())
+            .floats("new", new, elements);
+        dispatch.shader.plugin = Some(kernel.clone());
+        self.dispatches.push(dispatch);
     }
 
     fn gather(&mut self, gather: &Gather, affine: Option<BufferId>, result: BufferId) {

@@ -1,6 +1,6 @@
 //! Launches on awkward shapes.
 
-use ddpipe_plugin::graph::{Binary, Reduction, Shape, Unary};
+use ddpipe_plugin::graph::{Binary, Reduction, Shape, Unary, WgslSource};
 use ddpipe_train::backend::*;
 
 pub struct Case {
@@ -123,6 +123,14 @@ pub fn gathers() -> Vec<Case> {
         gather(Source::Inputs, false, [2, 4, 3], false),
         gather(Source::Targets, false, [10, 1, 1], false),
     ]
+}
+
+/// A plugin's kernel that scales its tensor, which has more rows than one side of a grid.
+pub fn plugin() -> Case {
+    let text = "fn update(row: u32, thread: u32) { store(thread, load(row, thread) * numbers.scale); }".to_owned();
+    let source = WgslSource { file: "scale.wgsl".to_owned(), text, numbers: vec!["scale".to_owned()] };
+    let shape = Shape::single([65_537, 2]);
+    Case::new(Kernel::Wgsl(Wgsl::new(&source, &shape)), vec![shape.clone(), Shape::single([1])], shape, 1)
 }
 
 /// The view of a dense tensor, broadcast along the dimensions of size one.

@@ -110,6 +110,12 @@ fn gathers_shift_flip_and_rescale() {
 
 #[test]
 #[ignore = "needs a GPU adapter; run with --include-ignored"]
+fn a_plugins_kernel_reaches_every_row() {
+    check(&cases::plugin());
+}
+
+#[test]
+#[ignore = "needs a GPU adapter; run with --include-ignored"]
 fn expressions_match_plain_loops() {
     cases::expressions().iter().for_each(check);
 }

@@ -29,6 +29,7 @@ pub fn compute(case: &Case, reads: &[Vec<f64>], step: &MemberStep, rows: &[f64])
         Kernel::Norm(norm) | Kernel::NormSums(norm) | Kernel::NormGradient(norm) => {
             self::norm(&case.kernel, norm, reads, n, &mut result);
         }
+        Kernel::Wgsl(_) => result = reads[0].iter().map(|value| value * reads[1][0]).collect(),
     }
     result
 }

@@ -62,7 +62,8 @@ pub const WORKGROUP_TILE: [&str; 6] = ["BANDS", "COLUMNS", "LINE_BANDS", "LANES"
 #[test]
 fn every_shader_variant_is_valid_within_the_default_limits() {
     let tiles = tile_variants(&[&THREAD_TILE[..], &WORKGROUP_TILE[..]].concat());
-    let cases = [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), tiles];
+    let cases =
+        [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), vec![cases::plugin()], tiles];
     let shaders: std::collections::HashSet<_> =
         cases.iter().flatten().flat_map(dispatches).map(|dispatch| dispatch.shader).collect();
     shaders.iter().for_each(validate);

@@ -8,8 +8,10 @@ mod dropout;
 mod network;
 mod op;
 mod tensor;
+mod wgsl;
 mod wire;
 
 pub use network::{Init, Network, Parameter};
 pub use op::{Binary, Op, Reduction, Shape, Unary};
 pub use tensor::Tensor;
+pub use wgsl::{Wgsl, WgslSource};

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::WgslSource;
+
 const MAX_RANK: usize = 6;
 /// Keeps every index within 32 bits.
 const MAX_ELEMENTS: usize = 1 << 30;
@@ -145,6 +147,9 @@ pub enum Op {
     MaxPool {
         window: [usize; 2],
     },
+    /// A plugin's own kernel. Takes a tensor that isn't batched, a tensor with an element for each
+    /// of the kernel's numbers, and optionally the result as an expression, for the CPU.
+    Wgsl(WgslSource),
     /// The host's own operations, which never cross the interface.
     #[doc(hidden)]
     #[serde(skip)]
@@ -214,6 +219,10 @@ impl Op {
             (Self::MaxPool { window }, [x]) if x.batched => {
                 let &[channels, height, width] = &x.dims[..] else { return None };
                 Some(Shape::batched([channels, height.checked_div(window[0])?, width.checked_div(window[1])?]))
+            }
+            (Self::Wgsl(source), &[x, numbers, ref equivalent @ ..]) if !x.batched && !numbers.batched => {
+                let fits = numbers.elements() == source.numbers.len().max(1);
+                (fits && (equivalent.is_empty() || equivalent == [x])).then(|| x.clone())
             }
             _ => None,
         }

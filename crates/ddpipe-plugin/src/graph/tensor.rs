@@ -143,6 +143,13 @@ impl Tensor {
         if dims == self.dims() { self.clone() } else { self.then(Op::Reshape(dims)) }
     }
 
+    /// Scalars side by side, or a single zero if there are none.
+    pub fn stack(scalars: &[Self]) -> Self {
+        let which = Self::from(Op::Index { dims: vec![scalars.len().max(1)], axis: 0 });
+        let places = scalars.iter().zip(0..);
+        places.fold(0.0.into(), |rest: Self, (scalar, place)| which.equal(f64::from(place)).select(scalar, rest))
+    }
+
     pub fn flatten(&self) -> Self {
         self.reshape([self.shape().elements()])
     }

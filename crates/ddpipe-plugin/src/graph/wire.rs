@@ -85,6 +85,7 @@ impl Network {
         };
         network.check_parameters()?;
         network.check_shapes()?;
+        network.check_gradients()?;
         Ok(network)
     }
 
@@ -114,6 +115,18 @@ impl Network {
                 && declared.get(name) != Some(&dims)
             {
                 return Err(Error::input(format!("no parameter `{name}` of shape {dims:?} is declared")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_gradients(&self) -> Result<()> {
+        for tensor in Tensor::in_order([&self.output, &self.targets].into_iter().chain(&self.penalties)) {
+            if let Op::Wgsl(source) = tensor.op() {
+                return Err(Error::input(format!(
+                    "the kernel {} has no gradient, so only an update can use it",
+                    source.file
+                )));
             }
         }
         Ok(())

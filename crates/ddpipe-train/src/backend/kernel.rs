@@ -1,4 +1,4 @@
-use super::Expression;
+use super::{Expression, Wgsl};
 
 /// The work of one launch. Shapes are those of one example; x, y, dx and dy are batched.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub enum Kernel {
     /// dx = weight / √(variance + ε) · (g − Σ g / n − x̂ · Σ g·x̂ / n) and n = examples · pixels.
     /// With no normalisation, `(x, dy) → g`.
     NormGradient(Norm),
+    /// `(tensor, numbers) → tensor`, only for a backend that [runs WGSL](super::Backend::runs_wgsl).
+    Wgsl(Wgsl),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -126,6 +128,7 @@ impl Kernel {
             Self::Norm(norm) => format!("norm {}", planes(&norm.input)),
             Self::NormSums(norm) => format!("norm sums {}", planes(&norm.input)),
             Self::NormGradient(norm) => format!("norm gradient {}", planes(&norm.input)),
+            Self::Wgsl(kernel) => format!("{} {}×{}", kernel.source.file, kernel.rows, kernel.columns),
         }
     }
 
@@ -141,7 +144,7 @@ impl Kernel {
             Self::ConvInputGradient(conv) => Some(conv.input.elements()),
             Self::Norm(norm) => Some(norm.output().elements()),
             Self::NormGradient(norm) => Some(norm.input.elements()),
-            Self::ConvWeightGradient(_) | Self::Moments(_) | Self::NormSums(_) => None,
+            Self::ConvWeightGradient(_) | Self::Moments(_) | Self::NormSums(_) | Self::Wgsl(_) => None,
         }
     }
 

@@ -3,11 +3,13 @@
 mod expression;
 mod kernel;
 mod plan;
+mod wgsl;
 
 use ddpipe_plugin::{Blob, Result};
 pub use expression::{Expression, Instruction, MAX_OPERANDS, Reduce, View, uniform};
 pub use kernel::{Conv, Gather, Kernel, Norm, Planes, Source};
 pub use plan::{BufferId, Launch, Plan, Program};
+pub use wgsl::Wgsl;
 
 pub trait Backend: Sync {
     /// `cpu` or `gpu`. Results from one family stand in for each other.
@@ -15,6 +17,11 @@ pub trait Backend: Sync {
 
     /// The device, in words.
     fn name(&self) -> String;
+
+    /// Whether it runs [`Kernel::Wgsl`]. If not, it is given the equivalent expressions.
+    fn runs_wgsl(&self) -> bool {
+        false
+    }
 
     /// How many examples lie side by side in memory, for batches of up to `batch`.
     /// See [`Program::block`].

@@ -6,7 +6,7 @@ use ddpipe_plugin::graph::{Network, Op, Shape, Tensor, Unary};
 
 use super::graph::{Graph, HostOp, Start, index};
 use super::scalars;
-use crate::backend::{BufferId, Conv, Gather, Kernel, Norm, Planes, Source};
+use crate::backend::{BufferId, Conv, Gather, Kernel, Norm, Planes, Source, Wgsl};
 use crate::blueprint::{Blueprint, constants};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +20,7 @@ pub type Held = (BufferId, Tensor);
 
 pub struct Lowering<'a> {
     blueprint: &'a Blueprint,
+    runs_wgsl: bool,
     pub graph: Graph,
     pub trainable: Vec<Held>,
     /// What takes the place of each of the network's leaves.
@@ -42,7 +43,7 @@ fn name_of(parameter: &Tensor) -> &str {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(blueprint: &'a Blueprint) -> Self {
+    pub fn new(blueprint: &'a Blueprint, runs_wgsl: bool) -> Self {
         let network = &blueprint.network;
         let mut graph = Graph::default();
         let tensors = network.tensors();
@@ -88,7 +89,8 @@ impl<'a> Lowering<'a> {
             };
             leaves.insert(tensor.clone(), replacement);
         }
-        Self { blueprint, graph, trainable, leaves, running, running_updates: BTreeMap::new(), targets, scalars }
+        let running_updates = BTreeMap::new();
+        Self { blueprint, runs_wgsl, graph, trainable, leaves, running, running_updates, targets, scalars }
     }
 
     /// The network, in terms of what backends run.
@@ -122,6 +124,10 @@ impl<'a> Lowering<'a> {
                 let conv = Conv { input, output, kernel: [inputs[1].dims()[2], inputs[1].dims()[3]], stride, padding };
                 return self.graph.kernel(Kernel::Conv(conv), inputs, copy.shape());
             }
+            (Op::Wgsl(source), _) if self.runs_wgsl => {
+                return self.graph.kernel(Kernel::Wgsl(Wgsl::new(source, copy.shape())), &inputs[..2], copy.shape());
+            }
+            (Op::Wgsl(_), _) => return inputs[2].clone(),
             (&Op::BatchNorm { momentum, epsilon }, _) => {
                 let moments = self.moments(&inputs[0], name_of(&original.inputs()[3]), momentum, mode);
                 let norm =

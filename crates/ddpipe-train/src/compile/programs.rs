@@ -52,7 +52,8 @@ type Results = Vec<(BufferId, Tensor)>;
 
 pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
     let settings = &blueprint.settings;
-    let mut writer = Writer { blueprint, lowering: Lowering::new(blueprint), programs: Vec::new() };
+    let mut writer =
+        Writer { blueprint, lowering: Lowering::new(blueprint, backend.runs_wgsl()), programs: Vec::new() };
     let (trainable, parameters): (Vec<BufferId>, Vec<Tensor>) = writer.lowering.trainable.iter().cloned().unzip();
 
     let network = writer.lowering.network(Mode::Training);
@@ -141,15 +142,11 @@ impl Writer<'_> {
         let settings = &self.blueprint.settings;
         let measures = settings.objective.measures(output, &self.lowering.targets);
         let (buffer, totals) = self.lowering.graph.state(Shape::single([measures.len()]), Start::Zeros);
-        let which = index([measures.len()], 0);
-        let stacked = measures
-            .iter()
-            .zip(0..)
-            .fold(0.0.into(), |rest: Tensor, (measure, place)| which.equal(f64::from(place)).select(measure, rest));
         let predictions = predictions.then(|| self.unset(output.clone()));
         let errors =
             settings.objective.metrics.contains(&Metric::ErrorByNoise).then(|| self.unset(measures[1].clone()));
-        let results = [Some((buffer, totals + stacked.batch_sum())), predictions.clone(), errors.clone()];
+        let results =
+            [Some((buffer, totals + Tensor::stack(&measures).batch_sum())), predictions.clone(), errors.clone()];
         // Examples are independent here, so tiny batches can be merged and huge ones split.
         let program = self.program(&results.into_iter().flatten().collect(), settings.batch_size.clamp(64, 1024));
         Evaluator {

@@ -30,6 +30,7 @@ pub fn cohorts(
         let training @ Training { blueprint, timetable, .. } = &trainings[index];
         let place = *places.entry((blueprint.digest, &blueprint.extras, timetable)).or_insert(cohorts.len());
         if place == cohorts.len() {
+            training.check_backend(backend)?;
             let compiled = compile(blueprint, backend);
             let capacity = backend.capacity(&compiled.plan, data_bytes(training))?;
             cohorts.push(Cohort { indices: Vec::new(), compiled, capacity });

@@ -2,6 +2,7 @@
 
 mod checks;
 mod timetable;
+mod wgsl;
 
 use std::collections::BTreeMap;
 
@@ -9,8 +10,10 @@ use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 use serde::Serialize;
 pub use timetable::Timetable;
+pub use wgsl::check_kernels;
 
 use crate::Journal;
+use crate::backend::Backend;
 use crate::blueprint::{Blueprint, Settings, constants};
 use crate::compile::Numbers;
 use crate::history::{History, with_results};
@@ -58,6 +61,8 @@ pub struct Training {
     pub(crate) timetable: Timetable,
     stopper: Option<StopperPort>,
     pub(crate) about: Vec<String>,
+    /// Why a backend that runs no WGSL can't train it.
+    needs_wgsl: Option<Error>,
     digest: blake3::Hash,
 }
 
@@ -85,8 +90,16 @@ impl Training {
         let outputs = checks::data(data, host).map_err(|error| error.at("data"))?;
         let mut network = recipe.model.build(&Network::new(data.train.input_shape(), outputs), host)?;
         let about = [&network.about[..], &data.about].concat();
+        let mut needs_wgsl = None;
+        let mut vet = |network: &Network, function: &Function| {
+            let blame = |error| Error { node: Some(function.node.clone()), ..error };
+            needs_wgsl = wgsl::gpu_only(network).map(|error| needs_wgsl.take().unwrap_or_else(|| blame(error)));
+            check_kernels(network).map_err(blame)
+        };
+        vet(&network, &recipe.model.0)?;
         for regulariser in &recipe.regularisers {
             network = regulariser.apply(&network, host)?;
+            vet(&network, &regulariser.0)?;
         }
 
         let classifies = data.classes.is_some();
@@ -120,7 +133,7 @@ impl Training {
             seed: recipe.seed,
         };
         let digest = blake3::hash(&serde_json::to_vec(&(NUMERICS_VERSION, blueprint.digest.as_bytes(), &own))?);
-        let training = Self { blueprint, own, timetable, stopper: recipe.stopper, about, digest };
+        let training = Self { blueprint, own, timetable, stopper: recipe.stopper, about, needs_wgsl, digest };
         if let Some(stopper) = &training.stopper {
             stopper.judge(&training.outline_history(), host)?;
         }
@@ -131,6 +144,11 @@ impl Training {
     /// the extras are left out, so that a training can be carried on with others.
     pub fn key(&self, family: &str) -> String {
         blake3::keyed_hash(self.digest.as_bytes(), family.as_bytes()).to_hex().to_string()
+    }
+
+    /// Refuses a backend that lacks something that it needs.
+    pub(crate) fn check_backend(&self, backend: &dyn Backend) -> Result<()> {
+        self.needs_wgsl.clone().filter(|_| !backend.runs_wgsl()).map_or(Ok(()), Err)
     }
 
     /// Its full length.

@@ -1,0 +1,3 @@
+mod max_norm;
+
+ddpipe_plugin::plugin!(regulariser max_norm::MaxNorm);
