@@ -11,7 +11,7 @@ use ddpipe_plugin::{Blob, Cause, Error, Host, Result};
 use serde_json::Value as Json;
 
 use crate::console::Progress;
-use crate::plugins::{NodeType, Registry};
+use crate::plugins::{NodeType, Registry, replies};
 use crate::store::{Arrays, Store, digest};
 
 const RECENT_NETWORKS: usize = 64;
@@ -40,10 +40,14 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn call(&self, kind: &NodeType, keys: Json, argument: Json) -> Reply {
-        let library = kind.library.ok_or_else(|| Error::failure(format!("a plugin can't call `{}`", kind.name)))?;
+        let library = kind.library.ok_or_else(|| Error::failure(format!("`{}` isn't from a plugin", kind.name)))?;
         let (checking, data_folder) = (self.checking(), self.data_folder.to_owned());
         let request = Request { kind: kind.name.clone(), keys, argument, checking, data_folder };
-        library.call(&request, self).map_err(|error| credit(kind, error))
+        let reply = library.call(&request, self).map_err(|error| credit(kind, error))?;
+        if kind.third_party {
+            replies::check(kind.output, &request.argument, &reply, self).map_err(|error| credit(kind, error))?;
+        }
+        Ok(reply)
     }
 
     fn network(&self, kind: &NodeType, keys: &Json, argument: Json) -> Reply {
@@ -63,14 +67,13 @@ impl<'a> Runtime<'a> {
     }
 }
 
-/// Names the plugin behind a failure, unless it was passing on another node's.
+/// Names the plugin behind an error that may be its own fault, unless it was passing on another node's.
 pub fn credit(kind: &NodeType, error: Error) -> Error {
-    match (error.cause, &error.node) {
-        (Cause::Failure, None) => {
-            Error { message: format!("{error} (`{}` is from {})", kind.name, kind.origin), ..error }
-        }
-        _ => error,
+    let suspect = error.cause == Cause::Failure || (kind.third_party && error.key.is_none());
+    if !suspect || error.node.is_some() {
+        return error;
     }
+    Error { message: format!("{error} (`{}` is from {})", kind.name, kind.origin), ..error }
 }
 
 impl Host for Runtime<'_> {
@@ -94,7 +97,8 @@ impl Host for Runtime<'_> {
         let kind = self.registry.get(&function.kind)?;
         let reply = match kind.output {
             Kind::Stopper => self.call(kind, function.keys.clone(), argument),
-            _ => self.network(kind, &function.keys, argument),
+            Kind::Model | Kind::Regulariser => self.network(kind, &function.keys, argument),
+            _ => return Err(Error::failure(format!("`{}` isn't a model, regulariser or stopper", kind.name))),
         };
         reply.map_err(|error| Error { node: error.node.or_else(|| Some(function.node.clone())), ..error })
     }

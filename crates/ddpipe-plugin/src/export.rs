@@ -1,6 +1,7 @@
 //! The plugin's side of the C interface, behind [`plugin!`](crate::plugin).
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+mod panics;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -135,6 +136,10 @@ unsafe extern "C" fn describe<L: Library>(callbacks: *const Callbacks) {
         gathers_all: node.gathers_all,
         schema: (node.schema)(),
     };
+    // A bundled plugin may share the host's panic hook, which isn't its own to change.
+    if L::SOURCE_HASH.is_none() {
+        panics::silence();
+    }
     // SAFETY: the host's table is valid until this call returns.
     answer(unsafe { &*callbacks }, || {
         let source_hash = L::SOURCE_HASH.map(str::to_owned);
@@ -152,13 +157,9 @@ unsafe extern "C" fn call<L: Library>(callbacks: *const Callbacks, request: Byte
     });
 }
 
-/// Replies with the result of `work`. A panic that left the library would abort the host.
+/// Replies with the result of `work`.
 fn answer(callbacks: &Callbacks, work: impl FnOnce() -> Reply) {
-    let reply = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::failure(format!("the plugin panicked: {}", text.unwrap_or("no message"))))
-    });
-    let json = to_vec(&reply).unwrap_or_default();
+    let json = to_vec(&panics::catch(work)).unwrap_or_default();
     // SAFETY: `json` outlives the callback, which gets the host's own context.
     unsafe { (callbacks.reply)(callbacks.context, Bytes::new(&json)) }
 }

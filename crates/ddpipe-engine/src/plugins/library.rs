@@ -1,22 +1,24 @@
-//! The host's side of the C interface.
+//! Opens a plugin's table.
 
 use std::error::Error as _;
-use std::ffi::c_void;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
 
-use ddpipe_plugin::abi::{self, Bytes, Callbacks};
-use ddpipe_plugin::message::{Application, Description, Reply, Request};
-use ddpipe_plugin::{Blob, Error, Host, Result};
+use ddpipe_plugin::abi::{self, Bytes};
+use ddpipe_plugin::message::{Description, Reply, Request};
+use ddpipe_plugin::{Error, Host, Result};
+#[cfg(unix)]
+use libloading::os::unix;
+
+use super::exchange::Exchange;
 
 /// A plugin's table, known to be of this host's version.
 #[derive(Clone, Copy)]
 pub struct Library(&'static abi::Plugin);
 
 impl Library {
-    pub fn open(path: &Path, symbol: &str) -> Result<Self> {
-        // SAFETY: loading runs the library's own code, which the user chose to trust.
-        let library = unsafe { libloading::Library::new(path) }.map_err(|error| {
+    /// None if the library lacks the entry `symbol`.
+    pub fn open(path: &Path, symbol: &str) -> Result<Option<Self>> {
+        let library = load(path).map_err(|error| {
             let why = error.source().map_or(error.to_string(), ToString::to_string);
             Error::input(format!("it isn't a shared library that this machine can load ({why})"))
         })?;
@@ -24,7 +26,7 @@ impl Library {
         let library = Box::leak(Box::new(library));
         // SAFETY: the interface fixes this symbol's type.
         let entry = unsafe { library.get::<abi::Entry>(symbol) };
-        Self::enter(*entry.map_err(|_| Error::input(format!("it has no entry symbol `{symbol}`")))?)
+        entry.ok().map(|entry| Self::enter(*entry)).transpose()
     }
 
     pub fn enter(entry: abi::Entry) -> Result<Self> {
@@ -44,89 +46,36 @@ impl Library {
         if (unsafe { table.cast::<u32>().add(1).read() } as usize) < size_of::<abi::Plugin>() {
             return Err(Error::input("its table is too short for its ABI version"));
         }
-        // SAFETY: the table is whole, and lives as long as its library, which is never unloaded.
+        // SAFETY: the table is whole, and its functions are read as plain addresses.
+        let functions =
+            unsafe { [*(&raw const (*table).describe).cast::<usize>(), *(&raw const (*table).call).cast()] };
+        if functions.contains(&0) {
+            return Err(Error::input("its table's `describe` or `call` is null"));
+        }
+        // SAFETY: the table is valid, and lives as long as its library, which is never unloaded.
         Ok(Self(unsafe { &*table }))
     }
 
     pub fn describe(self) -> Result<Description> {
         // SAFETY: the callbacks are valid throughout the call.
-        let reply = exchange(None, |callbacks| unsafe { (self.0.describe)(callbacks) });
-        Ok(serde_json::from_value(reply?)?)
+        let reply = Exchange::default().run(|callbacks| unsafe { (self.0.describe)(callbacks) });
+        serde_json::from_value(reply?).map_err(|why| Error::input(format!("its description is malformed: {why}")))
     }
 
     pub fn call(self, request: &Request, host: &dyn Host) -> Reply {
-        let request = serde_json::to_vec(request)?;
+        let json = serde_json::to_vec(request)?;
         // SAFETY: the callbacks and the request are valid throughout the call.
-        exchange(Some(host), |callbacks| unsafe { (self.0.call)(callbacks, Bytes::new(&request)) })
+        Exchange::new(host, request).run(|callbacks| unsafe { (self.0.call)(callbacks, Bytes::new(&json)) })
     }
 }
 
-/// The state of one call into a plugin.
-struct Exchange<'a> {
-    /// None while a plugin describes itself.
-    host: Option<&'a dyn Host>,
-    reply: OnceLock<Reply>,
-    /// What the plugin has been lent, which must last until it returns.
-    lent: Mutex<Vec<Blob<'a>>>,
-}
-
-const NOTHING: Bytes = Bytes { start: std::ptr::null(), len: 0 };
-
-fn exchange(host: Option<&dyn Host>, call: impl FnOnce(&Callbacks)) -> Reply {
-    let exchange = Exchange { host, reply: OnceLock::new(), lent: Mutex::default() };
-    let context = (&raw const exchange).cast();
-    call(&Callbacks { size: size_of::<Callbacks>() as u32, context, reply, read, store, apply, progress });
-    exchange.reply.into_inner().unwrap_or_else(|| Err(Error::failure("the plugin gave no reply")))
-}
-
-impl<'a> Exchange<'a> {
-    /// # Safety
-    /// These are a callback's own arguments, and the result isn't kept after it returns.
-    unsafe fn of(context: *const c_void, bytes: Bytes) -> (&'a Self, &'a [u8]) {
-        // SAFETY: `exchange` made the context, and the plugin lends the bytes to the callback.
-        unsafe { (&*context.cast(), bytes.as_slice()) }
-    }
-
-    fn lend(&self, make: impl FnOnce(&'a dyn Host) -> Option<Blob<'a>>) -> Bytes {
-        let Some(blob) = self.host.and_then(make) else { return NOTHING };
-        let bytes = Bytes::new((*blob).as_ref());
-        self.lent.lock().unwrap().push(blob);
-        bytes
-    }
-}
-
-unsafe extern "C" fn reply(context: *const c_void, json: Bytes) {
-    // SAFETY: this is a callback.
-    let (exchange, json) = unsafe { Exchange::of(context, json) };
-    exchange.reply.get_or_init(|| serde_json::from_slice(json)?);
-}
-
-unsafe extern "C" fn read(context: *const c_void, handle: Bytes) -> Bytes {
-    // SAFETY: this is a callback.
-    let (exchange, handle) = unsafe { Exchange::of(context, handle) };
-    exchange.lend(|host| host.read(str::from_utf8(handle).ok()?).ok())
-}
-
-unsafe extern "C" fn store(context: *const c_void, contents: Bytes) -> Bytes {
-    // SAFETY: this is a callback.
-    let (exchange, contents) = unsafe { Exchange::of(context, contents) };
-    exchange.lend(|host| Some(Arc::new(host.store(contents))))
-}
-
-unsafe extern "C" fn apply(context: *const c_void, json: Bytes) -> Bytes {
-    // SAFETY: this is a callback.
-    let (exchange, json) = unsafe { Exchange::of(context, json) };
-    exchange.lend(|host| {
-        let application = serde_json::from_slice(json).map_err(Error::from);
-        let reply = application.and_then(|Application { function, argument }| host.apply(&function, argument));
-        Some(Arc::new(serde_json::to_vec(&reply).ok()?))
-    })
-}
-
-unsafe extern "C" fn progress(context: *const c_void, task: Bytes, done: u64, total: u64) {
-    // SAFETY: this is a callback.
-    let (exchange, task) = unsafe { Exchange::of(context, task) };
-    if let Some(host) = exchange.host {
-        host.progress(&String::from_utf8_lossy(task), done, total);
-    }
+/// Loading runs the library's own code.
+fn load(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // A symbol that is bound lazily, and turns out to be missing, would end the process.
+    #[cfg(unix)]
+    // SAFETY: the user chose to trust this code.
+    return unsafe { unix::Library::open(Some(path), unix::RTLD_NOW | unix::RTLD_LOCAL) }.map(Into::into);
+    #[cfg(not(unix))]
+    // SAFETY: the user chose to trust this code.
+    return unsafe { libloading::Library::new(path) };
 }

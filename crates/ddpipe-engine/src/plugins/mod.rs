@@ -1,18 +1,23 @@
 //! Finds plugins, and knows every kind of node.
 
+mod exchange;
 mod library;
+pub mod replies;
 
 use std::collections::HashSet;
 use std::env::consts::{DLL_EXTENSION, DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use blake3::Hash;
 use ddpipe_plugin::message::{Description, NodeKind};
 use ddpipe_plugin::value::Kind;
 use ddpipe_plugin::{Error, Result, abi};
 use indexmap::IndexMap;
 use library::Library;
 
+use crate::console::warn;
 use crate::problem::{as_input, cannot};
 use crate::schema::Schema;
 use crate::store::hash_file;
@@ -34,6 +39,8 @@ pub struct NodeType {
     pub(crate) schema: Schema,
     /// Changes whenever its code does.
     pub(crate) build: String,
+    /// Whether it is neither bundled nor `train`.
+    pub(crate) third_party: bool,
     /// None for `train`.
     pub(crate) library: Option<Library>,
 }
@@ -51,80 +58,100 @@ impl NodeType {
 
 pub struct Registry {
     types: IndexMap<String, NodeType>,
-    /// Files that have been tried, so that naming one twice is harmless.
-    seen: HashSet<PathBuf>,
+    /// The hashes of the files that are loaded, so that naming one twice, or a copy, is harmless.
+    loaded: HashSet<Hash>,
+    /// Where the bundled plugins' libraries lie, which may be beside others.
+    bundled: HashSet<PathBuf>,
+}
+
+/// What the nodes of one library have in common; see [`NodeType`].
+struct Provider {
+    library: Option<Library>,
+    origin: String,
+    build: String,
+    third_party: bool,
 }
 
 impl Registry {
     /// Takes each bundled plugin from `folder` if a library built from the same sources is there.
     pub fn new(bundled: &[Bundled], folder: &Path) -> Result<Self> {
-        let mut registry = Self { types: IndexMap::new(), seen: HashSet::new() };
-        registry.add_type(ddpipe_train::describe(), None, "the host", env!("CARGO_PKG_VERSION"))?;
+        let mut registry = Self { types: IndexMap::new(), loaded: HashSet::new(), bundled: HashSet::new() };
+        let (origin, build) = ("the host".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        registry.add(vec![ddpipe_train::describe()], &Provider { library: None, origin, build, third_party: false })?;
         for Bundled { name, entry } in bundled {
             let linked = Library::enter(*entry)?;
-            let description = linked.describe()?;
+            let Description { source_hash, nodes } = linked.describe()?;
             let path = folder.join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"));
             let shared = Library::open(&path, &format!("{name}_entry"))
-                .ok()
-                .filter(|library| library.describe().is_ok_and(|shared| shared.source_hash == description.source_hash));
+                .unwrap_or_default()
+                .filter(|library| library.describe().is_ok_and(|shared| shared.source_hash == source_hash));
             let origin = match shared {
                 Some(_) => path.display().to_string(),
-                None if path.exists() => {
-                    format!("the executable, since {} doesn't match it", path.display())
-                }
+                None if path.exists() => format!("the executable, since {} doesn't match it", path.display()),
                 None => "the executable".to_owned(),
             };
-            registry.seen.extend(path.canonicalize());
-            let build = description.source_hash.clone().unwrap_or_default();
-            registry.add_library(shared.unwrap_or(linked), description, &origin, &build)?;
+            registry.bundled.extend(path.canonicalize());
+            let (library, build) = (shared.or(Some(linked)), source_hash.unwrap_or_default());
+            registry.add(nodes, &Provider { library, origin, build, third_party: false })?;
         }
         Ok(registry)
     }
 
-    /// Loads a shared library, or all those in a folder.
+    /// Loads a shared library, or all the plugins in a folder.
     pub fn load(&mut self, path: &Path) -> Result<()> {
-        let unreadable = |error| as_input(cannot("load plugins from", path)(error));
-        let mut files = vec![path.to_owned()];
-        if path.is_dir() {
-            let entries = fs::read_dir(path).map_err(unreadable)?;
-            files = entries.flatten().map(|entry| entry.path()).collect();
-            files.retain(|file| file.extension().is_some_and(|extension| extension == DLL_EXTENSION));
-            files.sort();
-        }
-        for file in files {
-            let file = file.canonicalize().map_err(unreadable)?;
-            if self.seen.insert(file.clone()) {
-                self.load_file(&file)
-                    .map_err(|why| Error::input(format!("can't use the plugin {}: {why}", file.display())))?;
+        let unusable = |file: &Path, why| Error::input(format!("can't use the plugin {}: {why}", file.display()));
+        let files = libraries(path).map_err(as_input)?;
+        let mut others = Vec::new();
+        for file in &files {
+            if !self.load_file(file).map_err(|why| unusable(file, why.message))? {
+                others.push(file);
             }
+        }
+        // A build's folder may hold other libraries beside a plugin.
+        let why = format!("it has no entry symbol `{}`", abi::ENTRY_SYMBOL);
+        match others.first() {
+            Some(file) if others.len() == files.len() => return Err(unusable(file, why)),
+            None if files.is_empty() => warn(format!("there is no plugin in {}; has it been built?", path.display())),
+            _ => others.iter().for_each(|file| warn(format!("ignoring {}, since {why}", file.display()))),
         }
         Ok(())
     }
 
-    fn load_file(&mut self, file: &Path) -> Result<()> {
+    /// False for a library that isn't a plugin.
+    fn load_file(&mut self, file: &Path) -> Result<bool> {
+        if self.bundled.contains(file) {
+            return Ok(true);
+        }
         if !file.is_file() {
             return Err(Error::input("it isn't a file"));
         }
-        let library = Library::open(file, abi::ENTRY_SYMBOL)?;
-        let build = hash_file(file)?.to_hex();
-        self.add_library(library, library.describe()?, &file.display().to_string(), &build)
+        let hash = hash_file(file)?;
+        if self.loaded.contains(&hash) {
+            return Ok(true);
+        }
+        let Some(library) = Library::open(file, abi::ENTRY_SYMBOL)? else { return Ok(false) };
+        let (origin, build) = (file.display().to_string(), hash.to_string());
+        self.add(library.describe()?.nodes, &Provider { library: Some(library), origin, build, third_party: true })?;
+        self.loaded.insert(hash);
+        Ok(true)
     }
 
-    fn add_library(&mut self, library: Library, description: Description, origin: &str, build: &str) -> Result<()> {
-        description.nodes.into_iter().try_for_each(|kind| self.add_type(kind, Some(library), origin, build))
-    }
-
-    fn add_type(&mut self, kind: NodeKind, library: Option<Library>, origin: &str, build: &str) -> Result<()> {
-        let NodeKind { name, output, gathers_all, schema } = kind;
-        if let Some(other) = self.types.get(&name) {
-            return Err(Error::input(format!("its node `{name}` is a duplicate of one from {}", other.origin)));
+    fn add(&mut self, kinds: Vec<NodeKind>, provider: &Provider) -> Result<()> {
+        let &Provider { library, third_party, .. } = provider;
+        for NodeKind { name, output, gathers_all, schema } in kinds {
+            if let Some(NodeType { origin, .. }) = self.types.get(&name) {
+                let whose = if *origin == provider.origin { "the same file" } else { origin };
+                return Err(Error::input(format!("its node `{name}` is a duplicate of one from {whose}")));
+            }
+            let schema = Schema::new(&schema);
+            if schema.forms().iter().any(|form| form.fields().is_none()) {
+                return Err(Error::input(format!("the schema of its node `{name}` isn't of type \"object\"")));
+            }
+            let (origin, build) = (provider.origin.clone(), provider.build.clone());
+            let kind =
+                NodeType { name: name.clone(), output, origin, gathers_all, schema, build, third_party, library };
+            self.types.insert(name, kind);
         }
-        let schema = Schema::new(&schema);
-        if schema.forms().iter().any(|form| form.fields().is_none()) {
-            return Err(Error::input(format!("the schema of its node `{name}` isn't of type \"object\"")));
-        }
-        let (origin, build) = (origin.to_owned(), build.to_owned());
-        self.types.insert(name.clone(), NodeType { name, output, origin, gathers_all, schema, build, library });
         Ok(())
     }
 
@@ -135,4 +162,18 @@ impl Registry {
     pub fn types(&self) -> impl Iterator<Item = &NodeType> {
         self.types.values()
     }
+}
+
+/// The file at `path`, or the shared libraries in that folder, by their canonical names.
+fn libraries(path: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = |path| cannot("load plugins from", path);
+    let mut files = vec![path.to_owned()];
+    if path.is_dir() {
+        files = fs::read_dir(path).map_err(unreadable(path))?.flatten().map(|entry| entry.path()).collect();
+        // On macOS, libraries are often named `.so` too.
+        let is_library = |extension: &OsStr| extension == DLL_EXTENSION || (cfg!(unix) && extension == "so");
+        files.retain(|file| file.extension().is_some_and(is_library));
+        files.sort();
+    }
+    files.iter().map(|file| file.canonicalize().map_err(unreadable(file))).collect()
 }

@@ -127,5 +127,6 @@ fn what_only_real_results_show_still_gets_its_line() {
 fn a_plugins_panic_is_a_failure_that_names_it() {
     let problem = Bench::new().evaluate("nodes.n = { use = 'echo', x = 666 }", None).unwrap_err();
     assert_eq!(problem.cause, Cause::Failure);
-    assert!(problem.message.contains("panicked: unlucky (`echo` is from the executable)"), "{problem}");
+    assert!(problem.message.contains("unlucky (`echo` is from the executable)"), "{problem}");
+    assert!(problem.message.contains("panicked"), "{problem}");
 }

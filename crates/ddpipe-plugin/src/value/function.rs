@@ -50,10 +50,18 @@ pub struct StopperPort(pub Function);
 
 impl StopperPort {
     pub fn judge(&self, history: &Table, host: &dyn Host) -> Result<Verdict> {
-        let verdict: Verdict = serde_json::from_value(host.apply(&self.0, serde_json::to_value(history)?)?)?;
+        let reply = host.apply(&self.0, serde_json::to_value(history)?)?;
+        Verdict::from_json(&reply, history.rows()).map_err(|error| self.0.blame(error))
+    }
+}
+
+impl Verdict {
+    /// Reads a stopper's reply to a history of `rows` rows.
+    pub fn from_json(json: &Value, rows: usize) -> Result<Self> {
+        let verdict = Self::deserialize(json)?;
         let last = verdict.stop.unwrap_or(verdict.report);
-        if verdict.report > last || last >= history.rows() {
-            return Err(self.0.blame(Error::failure(format!("{verdict:?} doesn't fit {} rows", history.rows()))));
+        if verdict.report > last || last >= rows {
+            return Err(Error::failure(format!("the verdict {json} doesn't fit a history of length {rows}")));
         }
         Ok(verdict)
     }

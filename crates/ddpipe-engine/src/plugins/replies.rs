@@ -1,0 +1,110 @@
+//! Checks what a third-party plugin returns, while a fault can still be traced to it.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+
+use ddpipe_plugin::graph::{Init, Network};
+use ddpipe_plugin::value::{Array, Data, Dtype, Figure, Kind, Snapshots, Split, Table};
+use ddpipe_plugin::{Error, Host, Result, Verdict};
+use ddpipe_train::check_kernels;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+/// An outline reads as zeros, which must fit in memory.
+const MAX_OUTLINE_BYTES: usize = 1 << 34;
+
+pub fn check(kind: Kind, argument: &Json, reply: &Json, host: &dyn Host) -> Result<()> {
+    // A node that takes a whole axis gives a list.
+    let results = reply.as_array().map_or(std::slice::from_ref(reply), Vec::as_slice);
+    let wrong = |why: Error| Error { message: format!("the plugin's {kind} has the wrong shape: {why}"), ..why };
+    let checked = match kind {
+        Kind::Model | Kind::Regulariser => return check_kernels(&network(argument, reply, host).map_err(wrong)?),
+        Kind::Stopper => Verdict::from_json(reply, Table::deserialize(argument)?.rows()).map(drop),
+        Kind::Data => results.iter().try_for_each(|result| data(&read(result)?, host)),
+        Kind::Snapshots => results.iter().try_for_each(|result| {
+            read::<Snapshots>(result)?.moments.iter().try_for_each(|moment| arrays(&moment.arrays, host))
+        }),
+        Kind::Figure => results.iter().try_for_each(|result| arrays(&read::<Figure>(result)?.files, host)),
+        // The scheduler checks every table as it reads it.
+        Kind::Table => Ok(()),
+    };
+    checked.map_err(wrong)
+}
+
+fn read<'a, T: Deserialize<'a>>(json: &'a Json) -> Result<T> {
+    T::deserialize(json).map_err(Error::failure)
+}
+
+fn require(holds: bool, otherwise: impl Display) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::failure(otherwise)) }
+}
+
+fn network(given: &Json, reply: &Json, host: &dyn Host) -> Result<Network> {
+    let (given, network) = (Network::from_json(given.clone())?, Network::from_json(reply.clone())?);
+    if network.input.op() != given.input.op() || network.targets.shape() != given.targets.shape() {
+        let (input, targets) = (given.input.shape(), given.targets.shape());
+        return Err(Error::input(format!("its input must stay the data's, {input}, and its targets {targets}")));
+    }
+    for parameter in &network.parameters {
+        if let Init::Values(values) = &parameter.init {
+            array(&parameter.name, values, host)?;
+        }
+    }
+    Ok(network)
+}
+
+fn arrays(named: &[(String, Array)], host: &dyn Host) -> Result<()> {
+    let mut names = HashSet::new();
+    named.iter().try_for_each(|(name, contents)| {
+        require(names.insert(name), format_args!("two arrays are named `{name}`"))?;
+        array(name, contents, host)
+    })
+}
+
+fn array(name: &str, array: &Array, host: &dyn Host) -> Result<()> {
+    let checked = match array.handle {
+        Some(_) => array.bytes(host).map(drop),
+        None if !host.checking() => Err(Error::failure("it has no handle, which is allowed only while checking")),
+        None => require(
+            array.elements() <= MAX_OUTLINE_BYTES / array.dtype.bytes(),
+            format_args!("an outline of shape {:?} is past the limit of 16 GiB", array.shape),
+        ),
+    };
+    checked.map_err(|why| Error::failure(format!("in `{name}`, {why}")))
+}
+
+fn data(data: &Data, host: &dyn Host) -> Result<()> {
+    for (name, part) in data.splits() {
+        split(part, data, host).map_err(|why| Error::failure(format!("{why}, in the {name} split")))?;
+    }
+    if let Some(normalisation) = &data.normalisation {
+        let channels = data.train.input_shape()[0];
+        let fits = normalisation.mean.len() == channels && normalisation.deviation.len() == channels;
+        require(fits, format_args!("its normalisation must have {channels} means and deviations"))?;
+    }
+    data.facts.iter().try_for_each(|(name, fact)| array(name, fact, host))
+}
+
+fn split(split: &Split, data: &Data, host: &dyn Host) -> Result<()> {
+    let Split { inputs, rows, targets } = split;
+    array("inputs", inputs, host)?;
+    array("targets", targets, host)?;
+    rows.iter().try_for_each(|rows| array("rows", rows, host))?;
+    let shape = split.input_shape();
+    require(
+        matches!(shape.len(), 1 | 3) && !shape.contains(&0),
+        format_args!("`inputs` is {:?}, not [n, features] or [n, channels, height, width]", inputs.shape),
+    )?;
+    require(
+        shape == data.train.input_shape() && targets.shape.get(1..) == data.train.targets.shape.get(1..),
+        "an example's shape differs from the training split's",
+    )?;
+    split.input_rows(host)?;
+    let Some(classes) = data.classes else {
+        let fits = matches!(targets.shape[..], [_] | [_, (1..)]);
+        return require(fits, format_args!("`targets` is {:?}, not [examples, outputs]", targets.shape));
+    };
+    require(targets.dtype == Dtype::U32 && targets.shape.len() == 1, "labels must be a flat array of u32")?;
+    let fits = targets.read::<u32>(host)?.iter().all(|&label| (label as usize) < classes);
+    require(fits, format_args!("a label is outside the {classes} classes"))
+}
