@@ -39,6 +39,7 @@ pub mod keys;
 pub mod message;
 mod node;
 mod random;
+pub mod statistics;
 pub mod testing;
 pub mod value;
 

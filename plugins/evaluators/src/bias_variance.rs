@@ -1,4 +1,5 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::mean;
 
 use crate::predictions::{EXAMPLE, LABEL, OUTPUT, TARGET};
 
@@ -46,15 +47,15 @@ impl Loss {
     /// The mean loss and the bias on one example, from each run's output.
     fn split(self, outputs: &[Vec<f64>], target: &[f64]) -> [f64; 2] {
         let runs = outputs.len() as f64;
-        let mean: Vec<f64> =
-            (0..target.len()).map(|index| outputs.iter().map(|output| output[index]).sum::<f64>() / runs).collect();
+        let centre: Vec<f64> =
+            (0..target.len()).map(|index| mean(outputs.iter().map(|output| output[index]))).collect();
         let without = |output: &Vec<f64>| {
-            let others = mean.iter().zip(output).map(|(mean, own)| mean + (mean - own) / (runs - 1.0));
+            let others = centre.iter().zip(output).map(|(centre, own)| centre + (centre - own) / (runs - 1.0));
             self.of(&others.collect::<Vec<_>>(), target)
         };
         [
-            outputs.iter().map(|output| self.of(output, target)).sum::<f64>() / runs,
-            runs * self.of(&mean, target) - (runs - 1.0) * outputs.iter().map(without).sum::<f64>() / runs,
+            mean(outputs.iter().map(|output| self.of(output, target))),
+            runs * self.of(&centre, target) - (runs - 1.0) * mean(outputs.iter().map(without)),
         ]
     }
 }

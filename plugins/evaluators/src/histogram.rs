@@ -33,7 +33,7 @@ fn default_bins() -> usize {
 
 impl Histogram {
     fn arrays(&self, host: &dyn Host) -> Result<Vec<&Array>> {
-        let moment = moment_at(&self.snapshots, Some(self.step), host)?;
+        let Some(moment) = moment_at(&self.snapshots, Some(self.step), host)? else { return Ok(Vec::new()) };
         let names: Vec<&str> = moment.arrays.iter().map(|(name, _)| name.as_str()).collect();
         let chosen = self.parameters.select(&names).map_err(|error| error.at("parameters"))?;
         Ok(moment.arrays.iter().filter(|(name, _)| chosen.contains(&name.as_str())).map(|(_, array)| array).collect())

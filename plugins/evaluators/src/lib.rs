@@ -1,6 +1,7 @@
 //! Early stoppers and readers of training results.
 
 pub mod bias_variance;
+mod columns;
 pub mod descents;
 pub mod histogram;
 pub mod predictions;
@@ -8,7 +9,6 @@ pub mod reduce;
 pub mod select;
 mod snapshots;
 pub mod stoppers;
-mod summary;
 
 ddpipe_plugin::bundled_plugin!(
     node reduce::Reduce,

@@ -11,7 +11,7 @@ pub const TARGET: &str = "target_";
 /// Lists a trained network's outputs beside the targets, as a table that `bias_variance` can gather.
 ///
 /// Gives a row for each `example`, with `output_0`, `output_1` and so on (before any softmax), and `label`, or
-/// `target_0` and so on in regression.
+/// `target_0` and so on in regression. The outputs of a training that diverged are NaN.
 #[derive(Deserialize, JsonSchema)]
 pub struct Predictions {
     /// Such as "train.predictions". Give that training a short `evaluate`, since it keeps them at each evaluation.
@@ -40,6 +40,31 @@ fn with_columns(table: Table, prefix: &str, array: &Array, host: &dyn Host) -> R
     }))
 }
 
+impl Predictions {
+    /// NaN if the training had diverged.
+    fn outputs(&self, split: &Split, host: &dyn Host) -> Result<Array> {
+        let (examples, width) =
+            (split.examples(), self.data.classes.or(split.targets.shape.get(1).copied()).unwrap_or(1));
+        let Some(moment) = moment_at(&self.snapshots, self.step, host)? else {
+            return Ok(Array::new(host, [examples, width], &vec![f32::NAN; examples * width]));
+        };
+        let Some((_, outputs)) = moment.arrays.iter().find(|(name, _)| *name == self.split) else {
+            let message = format!(
+                "these hold no predictions for the {} split; read \"NAME.predictions\" of a training on `data`",
+                self.split
+            );
+            return Err(Error::input(message).at("snapshots"));
+        };
+        if outputs.shape != [examples, width] {
+            let shape = &outputs.shape;
+            let message =
+                format!("this has {examples} examples with {width} outputs, but the predictions have shape {shape:?}");
+            return Err(Error::input(message).at("data"));
+        }
+        Ok(outputs.clone())
+    }
+}
+
 impl Node for Predictions {
     const NAME: &str = "predictions";
     type Output = Table;
@@ -48,23 +73,7 @@ impl Node for Predictions {
         let names = self.data.splits().map(|(name, _)| name);
         let (_, split) = (self.data.splits().find(|(name, _)| *name == self.split))
             .ok_or_else(|| Error::unknown("split", &self.split, names).at("split"))?;
-        let moment = moment_at(&self.snapshots, self.step, host)?;
-        let Some((_, outputs)) = moment.arrays.iter().find(|(name, _)| *name == self.split) else {
-            let message = format!(
-                "these hold no predictions for the {} split; read \"NAME.predictions\" of a training on `data`",
-                self.split
-            );
-            return Err(Error::input(message).at("snapshots"));
-        };
-        let expected = self.data.classes.or(split.targets.shape.get(1).copied()).unwrap_or(1);
-        if outputs.shape != [split.examples(), expected] {
-            return Err(Error::input(format!(
-                "this has {} examples with {expected} outputs, but the predictions have shape {:?}",
-                split.examples(),
-                outputs.shape
-            ))
-            .at("data"));
-        }
+        let outputs = self.outputs(split, host)?;
         // A rehearsal needs only the columns.
         let examples = if host.checking() { 1 } else { split.examples() };
         let rehearsed = |array: &Array| match host.checking() {
@@ -73,7 +82,7 @@ impl Node for Predictions {
         };
         let table = Table { about: self.snapshots.about.clone(), ..Table::default() }
             .with_key(EXAMPLE, Vec::from_iter((0..examples).map(|example| example as f64)));
-        let (table, targets) = (with_columns(table, OUTPUT, &rehearsed(outputs), host)?, rehearsed(&split.targets));
+        let (table, targets) = (with_columns(table, OUTPUT, &rehearsed(&outputs), host)?, rehearsed(&split.targets));
         match self.data.classes {
             Some(_) => Ok(table.with(LABEL, targets.to_f64(host)?)),
             None => with_columns(table, TARGET, &targets, host),

@@ -1,7 +1,8 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::{lowest, means};
 
 use crate::EPOCH_TOLERANCE;
-use crate::summary::{groups_by_keys, lowest, means};
+use crate::columns::{histories, is_time};
 
 /// Reduces each training history to one row.
 ///
@@ -41,10 +42,6 @@ enum Rule<'a> {
     Best(&'a [f64]),
     Last,
     Stopper(&'a StopperPort),
-}
-
-fn is_time(column: &str) -> bool {
-    matches!(column, "epoch" | "step")
 }
 
 impl Reduce {
@@ -102,7 +99,7 @@ impl Node for Reduce {
         let rule = self.rule()?;
         let epochs = self.table.numbers("epoch").map_err(|error| error.at("table"))?;
         let mut chosen = Vec::new();
-        for mut history in groups_by_keys(&self.table, |name| !is_time(name)) {
+        for mut history in histories(&self.table) {
             history.sort_by(|&a, &b| epochs[a].total_cmp(&epochs[b]));
             chosen.push(self.choose(&rule, &history, epochs, host)?);
         }

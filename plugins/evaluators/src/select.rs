@@ -1,6 +1,7 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::{lowest, mean_of, means};
 
-use crate::summary::{SEED, groups_by_keys, lowest, mean, means};
+use crate::columns::{SEED, groups_by_keys, histories};
 
 /// Chooses the best point of a sweep, as one row that other nodes can read, such as `"$best.lambda"`.
 ///
@@ -12,7 +13,7 @@ pub struct Select {
     table: Table,
     /// The axes to choose along.
     #[serde(default)]
-    over: Over,
+    pub over: Over,
     /// The column whose lowest value is best, such as "validation_error".
     minimise: Option<String>,
     /// The column whose highest value is best, in place of `minimise`.
@@ -27,7 +28,7 @@ impl Select {
     fn candidates(&self) -> Vec<Vec<usize>> {
         let table = &self.table;
         let mut sound = vec![true; table.rows()];
-        for member in groups_by_keys(table, |name| self.over.0.0.iter().any(|axis| axis == name)) {
+        for member in histories(table) {
             if member.iter().any(|&row| table.diverged(row)) {
                 member.iter().for_each(|&row| sound[row] = false);
             }
@@ -51,7 +52,7 @@ impl Node for Select {
             _ => return Err(Error::input("give exactly one of `minimise` and `maximise`")),
         };
         let scores = self.table.numbers(name).map_err(|error| error.at(key))?;
-        let Some(best) = lowest(self.candidates(), |rows| sign * mean(scores, rows)) else {
+        let Some(best) = lowest(self.candidates(), |rows| sign * mean_of(scores, rows)) else {
             return Err(Error::failure(format!("nothing to choose from: every point diverged or has no `{name}`")));
         };
         let mut result = means(&self.table, &[best]);

@@ -1,7 +1,7 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::lowest;
 
 use crate::EPOCH_TOLERANCE;
-use crate::summary::lowest;
 
 /// Stops when a column has not fallen for `patience` epochs, and reports the epoch at which it was lowest.
 #[derive(Deserialize, JsonSchema)]

@@ -70,10 +70,19 @@ fn predictions_pair_the_last_outputs_with_the_targets() {
         step,
         arrays: vec![("test".to_owned(), Array::new(&host, [2, 2], &[first, 2.0, 3.0, 4.0]))],
     };
-    let snapshots = Snapshots { moments: vec![moment(0, 9.0), moment(8, 1.0)], about: Vec::new() };
+    let snapshots = Snapshots { moments: vec![moment(0, 9.0), moment(8, 1.0)], ..Snapshots::default() };
     let table: Table = host.run("predictions", json!({ "snapshots": snapshots, "data": data })).unwrap();
     assert_eq!(table.numbers("output_0").unwrap(), [1.0, 3.0]);
     assert_eq!(table.numbers("target_1").unwrap(), [6.0, 8.0]);
+
+    let diverged = Snapshots { diverged: true, ..snapshots };
+    let outputs = |step: Option<u64>| {
+        let table: Table =
+            host.run("predictions", json!({ "snapshots": diverged, "data": data, "step": step })).unwrap();
+        table.numbers("output_0").unwrap().to_vec()
+    };
+    assert_eq!(outputs(Some(8)), [1.0, 3.0]);
+    assert!(outputs(None).iter().chain(&outputs(Some(9))).all(|output| output.is_nan()));
 
     let twice = table.take(&[0, 1, 0, 1]);
     assert_eq!(split(twice.clone(), Value::Null).unwrap(), [16.0, 16.0, 0.0]);

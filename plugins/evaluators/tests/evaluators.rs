@@ -142,11 +142,19 @@ fn select_passes_over_the_early_epochs_of_a_member_that_diverged() {
 }
 
 #[test]
+fn select_passes_over_only_what_diverged_in_a_table_that_has_its_own_keys() {
+    let errors = [NAN, 2.0, 3.0];
+    let table = Table::default().with_key("lambda", vec![0.1, 0.2, 0.3]).with("error", errors.to_vec());
+    let best = read("select", &table.with(status::COLUMN, statuses(&errors)), json!({ "minimise": "error" }));
+    assert_eq!(row(&best.unwrap(), ["lambda"]), ["0.2"]);
+}
+
+#[test]
 fn a_histogram_counts_the_matching_arrays_at_one_step() {
     let host = host();
     let array = |name: &str, values: &[f32]| (name.to_owned(), Array::new(&host, [values.len()], values));
     let arrays = vec![array("fc1.weight", &[0.0, 1.0, 4.0]), array("fc1.bias", &[1.5]), array("fc2.bias", &[9.0])];
-    let snapshots = Snapshots { moments: vec![Snapshot { step: 5, arrays }], about: Vec::new() };
+    let snapshots = Snapshots { moments: vec![Snapshot { step: 5, arrays }], diverged: true, about: Vec::new() };
     let count = |mut keys: Value| {
         (keys["snapshots"], keys["bins"]) = (json!(snapshots), json!(2));
         let table: Table = host.run("histogram", keys)?;
@@ -156,4 +164,5 @@ fn a_histogram_counts_the_matching_arrays_at_one_step() {
     assert_eq!(count(json!({ "step": 5, "range": [0, 2] })).unwrap(), [[0.5, 1.5], [1.0, 2.0], [0.2, 0.4]]);
     assert_eq!(count(json!({ "step": 5, "parameters": "fc2.*" })).unwrap()[1], [0.0, 1.0]);
     assert!(count(json!({})).unwrap_err().message.contains("nearest is at step 5"));
+    assert!(count(json!({ "step": 6 })).unwrap_err().message.contains("had diverged by step 6"));
 }

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
+use ddpipe_plugin::statistics::rounded;
+
 pub const PLAIN: &str = "0123456789−";
 pub const RAISED: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻";
 pub const LOWERED: &str = "₀₁₂₃₄₅₆₇₈₉₋";
@@ -101,9 +103,8 @@ pub fn number(value: f64, digits: usize) -> String {
     if !(1e-3..1e6).contains(&value.abs()) {
         return scientific(value, digits);
     }
-    let rounded =
-        if value.fract() == 0.0 { value } else { format!("{value:.*e}", digits - 1).parse().unwrap_or(value) };
-    rounded.to_string().replace('-', "−")
+    let shown = if value.fract() == 0.0 { value } else { rounded(value, digits) };
+    shown.to_string().replace('-', "−")
 }
 
 /// The phrases that aren't empty, with commas between them.

@@ -1,5 +1,7 @@
 //! Halves the intervals in which a straight line is likely to be furthest from the curve.
 
+use ddpipe_plugin::statistics::mean;
+
 use crate::replay::{Halt, Replay, Shares, Trial};
 
 /// What an interval gains from its width alone, so that straight stretches are revisited in the end.
@@ -8,11 +10,9 @@ const EXPLORATION: f64 = 0.02;
 pub fn refine(replay: &mut Replay, first_points: usize, per_round: usize) -> Result<(), Halt> {
     replay.scan(1, first_points)?;
     loop {
-        let mut curve = replay.trials.clone();
+        let mut curve = Vec::from_iter(&replay.trials);
         curve.sort_by(|a, b| a.shares[0].total_cmp(&b.shares[0]));
-        let mut middles = ranked_middles(&curve);
-        middles.retain(|middle| replay.is_new(middle));
-        middles.truncate(per_round);
+        let middles: Vec<_> = ranked_middles(&curve).filter(|middle| replay.is_new(middle)).take(per_round).collect();
         if middles.is_empty() {
             return Ok(());
         }
@@ -21,7 +21,7 @@ pub fn refine(replay: &mut Replay, first_points: usize, per_round: usize) -> Res
 }
 
 /// The middle of each interval that has a sound end, the most wanted first.
-fn ranked_middles(curve: &[Trial]) -> Vec<Shares> {
+fn ranked_middles(curve: &[&Trial]) -> impl Iterator<Item = Shares> {
     let (x, y) = (|i: usize| curve[i].shares[0], |i: usize| curve[i].score);
     let sound = || (0..curve.len()).map(y).filter(|y| y.is_finite());
     let height = sound().fold(f64::MIN, f64::max) - sound().fold(f64::MAX, f64::min);
@@ -33,12 +33,13 @@ fn ranked_middles(curve: &[Trial]) -> Vec<Shares> {
         })
     };
     let need = |i: usize| {
-        let areas: Vec<_> = [i, i + 1].into_iter().filter_map(bend).filter(|a| a.is_finite()).collect();
-        let area = areas.iter().sum::<f64>() / areas.len().max(1) as f64;
+        let areas = [i, i + 1].into_iter().filter_map(bend).filter(|area| area.is_finite());
+        // With no area the mean is NaN, which `max` passes over.
+        let area = mean(areas).max(0.0);
         area.sqrt() + EXPLORATION * (x(i + 1) - x(i))
     };
     let intervals = (0..curve.len() - 1).filter(|&i| y(i).is_finite() || y(i + 1).is_finite());
     let mut intervals: Vec<_> = intervals.map(|i| (need(i), x(i).midpoint(x(i + 1)))).collect();
     intervals.sort_by(|a, b| b.0.total_cmp(&a.0));
-    intervals.into_iter().map(|(_, middle)| vec![middle]).collect()
+    intervals.into_iter().map(|(_, middle)| vec![middle])
 }

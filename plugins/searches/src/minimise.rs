@@ -1,7 +1,8 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::{lowest, means};
 
 use crate::coordinates;
-use crate::results::{Search, Tried, mean};
+use crate::results::{Search, Tried};
 
 /// Searches several parameters for the lowest result, and gives the best point as one row, read as in `"$tuned.lambda"`.
 ///
@@ -42,18 +43,11 @@ impl Node for Minimise {
 
 fn conclude(search: &Search, tried: &[Tried]) -> Result<Table> {
     let sound = tried.iter().filter(|point| point.score.is_finite());
-    let best = sound.min_by(|a, b| a.score.total_cmp(&b.score)).ok_or_else(|| {
+    let best = lowest(sound, |point| point.score).ok_or_else(|| {
         let column = &search.column;
         Error::failure(format!("nothing to choose from: every point diverged or has no `{column}`"))
     })?;
-    let mut result = search.table.take(&best.rows[..1]);
-    for (column, source) in result.columns.iter_mut().zip(&search.table.columns) {
-        if let Cells::Numbers(numbers) = &source.cells
-            && best.rows.iter().any(|&row| numbers[row] != numbers[best.rows[0]])
-        {
-            column.cells = vec![mean(numbers, &best.rows)].into();
-        }
-    }
+    let mut result = means(&search.table, std::slice::from_ref(&best.rows));
     result.columns.retain(|column| !search.averages(column));
     result.columns.iter_mut().for_each(|column| column.key = false);
 

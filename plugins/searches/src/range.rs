@@ -1,4 +1,5 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::rounded;
 
 /// Where to look. Give either `log` or `linear`.
 #[derive(Deserialize, JsonSchema)]
@@ -35,6 +36,6 @@ impl Range {
             None => self.linear.map_or(f64::NAN, between),
         };
         // Grids have 12 digits too, so a search and a sweep share their stored points.
-        if self.whole { value.round() } else { format!("{value:.11e}").parse().unwrap_or(value) }
+        if self.whole { value.round() } else { rounded(value, 12) }
     }
 }

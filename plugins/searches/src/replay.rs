@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use ddpipe_plugin::statistics::lowest;
+
 /// Where each parameter lies in its range, from 0 to 1.
 pub type Shares = Vec<f64>;
 
@@ -81,7 +83,6 @@ impl<'a> Replay<'a> {
 
     /// The first of the trials with the lowest score, unless none is sound.
     pub fn best(&self) -> Option<&Trial> {
-        let sound = self.trials.iter().filter(|trial| trial.score.is_finite());
-        sound.min_by(|a, b| a.score.total_cmp(&b.score))
+        lowest(self.trials.iter().filter(|trial| trial.score.is_finite()), |trial| trial.score)
     }
 }

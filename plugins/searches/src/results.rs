@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::mean_of;
 
 use crate::range::Range;
 use crate::replay::{Halt, Replay, identity};
@@ -35,10 +36,6 @@ pub struct Tried {
     pub rows: Vec<usize>,
     /// Infinite if any of the rows diverged.
     pub score: f64,
-}
-
-pub fn mean(numbers: &[f64], rows: &[usize]) -> f64 {
-    rows.iter().map(|&row| numbers[row]).sum::<f64>() / rows.len() as f64
 }
 
 impl Search {
@@ -98,7 +95,7 @@ impl Search {
             return Err(Error::input(message).at("table"));
         }
         let point = |rows: Vec<usize>| {
-            let score = mean(scores, &rows);
+            let score = mean_of(scores, &rows);
             let sound = score.is_finite() && !rows.iter().any(|&row| table.diverged(row));
             let values = values.iter().map(|values| values[rows[0]]).collect();
             Tried { values, rows, score: if sound { score } else { f64::INFINITY } }

@@ -41,6 +41,9 @@ impl fmt::Display for Kind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshots {
     pub moments: Vec<Snapshot>,
+    /// Whether the training then diverged, so that the last of them isn't its result.
+    #[serde(default)]
+    pub diverged: bool,
     /// See [`Table::about`].
     pub about: Vec<String>,
 }

@@ -99,7 +99,8 @@ impl<'a> Member<'a> {
         }
         for (extra, mut moments) in self.extras {
             moments.retain(|moment| moment.step == last_step || (moment.step < last_step && extra != Extra::Weights));
-            outcome.extras.insert(extra, Snapshots { moments, about: self.training.about.clone() });
+            let diverged = self.history.diverged_at(last_step);
+            outcome.extras.insert(extra, Snapshots { moments, diverged, about: self.training.about.clone() });
         }
         Ok(outcome)
     }

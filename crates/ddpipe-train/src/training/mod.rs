@@ -173,7 +173,11 @@ impl Training {
                 .snapshot_shapes(extra)
                 .into_iter()
                 .map(|(name, shape)| (name, Array::outline(Dtype::F32, shape)));
-            Snapshots { moments: vec![Snapshot { step: 0, arrays: arrays.collect() }], about: self.about.clone() }
+            Snapshots {
+                moments: vec![Snapshot { step: 0, arrays: arrays.collect() }],
+                diverged: false,
+                about: self.about.clone(),
+            }
         };
         let extras = self.blueprint.extras.iter().map(|&extra| (extra, snapshots(extra))).collect();
         Outcome { history: self.outline_history(), extras, finished: true }

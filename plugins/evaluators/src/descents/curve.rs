@@ -1,5 +1,6 @@
 //! One curve's values, and which changes along it stand out from the noise between seeds.
 
+use ddpipe_plugin::statistics::{lowest, mean};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// Values this close, as a share of their size, differ only by rounding.
@@ -43,7 +44,7 @@ impl Curve {
         let gaps = all.windows(2).filter(|pair| pair[1] - pair[0] > ROUNDING * pair[1].abs());
         let resolution = gaps.map(|pair| pair[1] - pair[0]).reduce(f64::min);
         let centre = |seeds: &mut Vec<f64>| {
-            let mean = seeds.iter().sum::<f64>() / seeds.len() as f64;
+            let mean = mean(seeds.iter().copied());
             seeds.iter_mut().for_each(|value| *value -= mean);
             mean
         };
@@ -143,7 +144,7 @@ impl Curve {
     /// The first of `points` with the highest mean, or the lowest if `sign` is negative.
     fn extreme(&self, points: std::ops::Range<usize>, sign: f64) -> usize {
         let first = points.start;
-        crate::summary::lowest(points, |&point| -sign * self.means[point]).unwrap_or(first)
+        lowest(points, |&point| -sign * self.means[point]).unwrap_or(first)
     }
 }
 

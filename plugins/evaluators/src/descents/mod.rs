@@ -9,7 +9,7 @@ use ddpipe_plugin::prelude::*;
 
 use self::curve::Curve;
 use self::verdict::{FEWEST_SEEDS, Report};
-use crate::summary::SEED;
+use crate::columns::SEED;
 
 /// Pairs of points times seeds, which is the work in one curve.
 const MOST_COMPARISONS: usize = 5_000_000_000;

@@ -1,6 +1,7 @@
 //! What was found on each curve, in words and as a table.
 
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::rounded;
 
 use super::curve::Turn;
 
@@ -106,8 +107,4 @@ pub fn place(columns: &[&Column], row: usize) -> String {
 
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-fn rounded(value: f64, digits: usize) -> f64 {
-    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }

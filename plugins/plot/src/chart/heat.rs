@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use ddpipe_plugin::formula::Formula;
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::statistics::mean_of;
 
 use super::grouping::{loose, same};
 use super::layer::{Curve, Curves};
 use super::roles::Roles;
-use super::summary::mean;
 use super::tag::{Tag, Tagger};
 use super::{MOST_PANELS, within};
 use crate::keys::{Layer, Panel, Scale, listed};
@@ -154,8 +154,8 @@ impl Mapper<'_> {
                 .at("z"));
             }
         }
-        let sound = rows.iter().filter(|&&row| self.zs[row].is_finite() && !self.table.diverged(row));
-        let zs: Vec<f64> = sound.map(|&row| self.zs[row]).collect();
-        Ok(Cell { z: mean(&zs), count: zs.len(), diverged: rows.len() - zs.len() })
+        let is_sound = |&row: &usize| self.zs[row].is_finite() && !self.table.diverged(row);
+        let sound: Vec<usize> = rows.iter().copied().filter(is_sound).collect();
+        Ok(Cell { z: mean_of(&self.zs, &sound), count: sound.len(), diverged: rows.len() - sound.len() })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use ddpipe_plugin::statistics::mean;
+
 use crate::keys::Band;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +69,8 @@ impl Samples<'_> {
                     ys.push(self.y[row]);
                 }
             }
-            let (x, y) = (if xs.is_empty() { self.x[rows[0]] } else { mean(&xs) }, mean(&ys));
+            let x = if xs.is_empty() { self.x[rows[0]] } else { mean(xs.iter().copied()) };
+            let y = mean(ys.iter().copied());
             let failed = rows.len() - ys.len();
             if failed > 0 {
                 summary.failures.push(Failure { x, place: place(rows[0]), count: failed });
@@ -105,15 +108,6 @@ impl Samples<'_> {
             Some(*total as usize)
         });
         (totals.collect(), spans.len())
-    }
-}
-
-pub fn mean(values: &[f64]) -> f64 {
-    match values {
-        [] => f64::NAN,
-        // Exact for equal values, which may be infinite.
-        [first, rest @ ..] if rest.iter().all(|value| value == first) => *first,
-        _ => values.iter().map(|value| value / values.len() as f64).sum(),
     }
 }
 
