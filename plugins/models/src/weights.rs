@@ -1,48 +1,70 @@
 //! Initial weights from a safetensors file.
 
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
 use bytemuck::pod_collect_to_vec;
 use ddpipe_plugin::prelude::*;
+use half::{bf16, f16};
+use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+
+/// What `DistributedDataParallel` and `torch.compile` put before every name.
+const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
 
 /// The file must have every trainable parameter. Running statistics are optional.
 pub fn load(file: Option<File>, network: &mut Network, host: &dyn Host) -> Result<()> {
     let Some(File(path)) = file else { return Ok(()) };
-    let fault = |cause: &dyn std::fmt::Display| Error::input(format!("{}: {cause}", path.display())).at("weights");
-    let bytes = std::fs::read(&path).map_err(|error| fault(&error))?;
-    let tensors =
-        SafeTensors::deserialize(&bytes).map_err(|error| fault(&format!("not a safetensors file: {error}")))?;
+    assign(&path, network, host).map_err(|cause| Error::input(format!("{}: {cause}", path.display())).at("weights"))
+}
 
-    let known = || network.parameters.iter().map(|parameter| parameter.name.as_str());
-    // PyTorch saves a counter with each batch norm, which a fixed momentum never reads.
-    let names = tensors.names().into_iter().filter(|name| !name.ends_with(".num_batches_tracked"));
-    if let Some(stranger) = names.filter(|name| !known().any(|known| known == *name)).min() {
-        return Err(fault(&Error::unknown("parameter", stranger, known())));
-    }
+fn assign(path: &Path, network: &mut Network, host: &dyn Host) -> Result<(), String> {
+    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    let file = SafeTensors::deserialize(&bytes).map_err(|error| {
+        format!("not a safetensors file ({error}); write it with `safetensors.torch.save_file`, not `torch.save`")
+    })?;
+    let tensors = by_name(&file, network)?;
     for parameter in &mut network.parameters {
-        let name = &parameter.name;
-        let tensor = match tensors.tensor(name) {
-            Ok(tensor) => tensor,
-            Err(_) if parameter.trainable => return Err(fault(&format!("it has no `{name}`"))),
-            Err(_) => continue,
+        let name = parameter.name.as_str();
+        let tensor = match tensors.get(name) {
+            Some(tensor) => tensor,
+            None if parameter.trainable => return Err(format!("it has no `{name}`")),
+            None => continue,
         };
         if tensor.shape() != parameter.dims {
-            return Err(fault(&format!(
-                "`{name}` has shape {:?}, but the model's is {:?}",
-                tensor.shape(),
-                parameter.dims
-            )));
+            return Err(format!("`{name}` has shape {:?}, but the model's is {:?}", tensor.shape(), parameter.dims));
         }
-        let values: Vec<f32> = match tensor.dtype() {
-            Dtype::F32 => pod_collect_to_vec(tensor.data()),
-            Dtype::F64 => pod_collect_to_vec::<_, f64>(tensor.data()).into_iter().map(|value| value as f32).collect(),
-            other => {
-                return Err(fault(&format!("`{name}` holds {other}; save it as float32 or float64")));
-            }
-        };
+        let values = floats(tensor).ok_or_else(|| format!("`{name}` holds {}; save it as float32", tensor.dtype()))?;
         if !values.iter().all(|value| value.is_finite()) {
-            return Err(fault(&format!("`{name}` holds a number that isn't finite")));
+            return Err(format!("`{name}` holds a number that isn't finite"));
         }
         parameter.init = Init::Values(Array::new(host, tensor.shape(), &values));
     }
     Ok(())
+}
+
+/// The file's tensors, under the names of the network's parameters.
+fn by_name<'a>(file: &'a SafeTensors, network: &Network) -> Result<BTreeMap<&'a str, TensorView<'a>>, String> {
+    let known = || network.parameters.iter().map(|parameter| parameter.name.as_str());
+    let wanted: HashSet<&str> = known().collect();
+    // PyTorch saves a counter with each batch norm, which a fixed momentum never reads.
+    let mut tensors: BTreeMap<_, _> = file.iter().filter(|(name, _)| !name.ends_with(".num_batches_tracked")).collect();
+    while let Some(stranger) = tensors.keys().find(|name| !wanted.contains(*name)) {
+        let wrapper = WRAPPERS.into_iter().find(|wrapper| tensors.keys().all(|name| name.starts_with(wrapper)));
+        let wrapper = wrapper.ok_or_else(|| Error::unknown("parameter", stranger, known()).message)?;
+        tensors = tensors.into_iter().map(|(name, tensor)| (&name[wrapper.len()..], tensor)).collect();
+    }
+    Ok(tensors)
+}
+
+fn floats(tensor: &TensorView) -> Option<Vec<f32>> {
+    let bytes = tensor.data();
+    let halves = || pod_collect_to_vec::<_, u16>(bytes).into_iter();
+    Some(match tensor.dtype() {
+        Dtype::F16 => halves().map(|bits| f16::from_bits(bits).to_f32()).collect(),
+        Dtype::BF16 => halves().map(|bits| bf16::from_bits(bits).to_f32()).collect(),
+        Dtype::F32 => pod_collect_to_vec(bytes),
+        Dtype::F64 => pod_collect_to_vec::<_, f64>(bytes).into_iter().map(|value| value as f32).collect(),
+        _ => return None,
+    })
 }
