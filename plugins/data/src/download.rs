@@ -13,6 +13,8 @@ use ureq::Agent;
 use ureq::http::StatusCode;
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::files::is_web_page;
+
 const MAX_BYTES: u64 = 1 << 30;
 /// How many attempts in a row may get no further than earlier ones.
 const ATTEMPTS: u32 = 3;
@@ -50,11 +52,6 @@ impl From<ureq::Error> for Fault {
 }
 
 const STALLED: &str = "the server stopped responding";
-
-/// Whether these first bytes of a file look like HTML.
-pub fn is_web_page(start: &[u8]) -> bool {
-    start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start().starts_with(b"<")
-}
 
 impl Download<'_> {
     /// Does nothing if the file is there already.

@@ -28,6 +28,11 @@ pub fn open(path: &Path, limit: u64) -> Result<File> {
     File::open(path).map_err(unreadable)
 }
 
+/// Whether these first bytes of a file look like HTML.
+pub fn is_web_page(start: &[u8]) -> bool {
+    start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start().starts_with(b"<")
+}
+
 /// What figures call the data in a file or folder.
 pub fn title(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()

@@ -6,8 +6,8 @@ const MAX_SIZE: usize = 100_000_000;
 
 /// Draws a random training set from the training split, to vary its size or to measure variance.
 ///
-/// The test and validation splits and the normalisation stay as they are. With one seed, a larger
-/// sample contains a smaller one.
+/// The test and validation splits and the normalisation stay as they are, so all samples have the same units. With
+/// one seed, a larger sample contains a smaller one.
 #[derive(Deserialize, JsonSchema)]
 pub struct Resample {
     /// The data set to draw from.

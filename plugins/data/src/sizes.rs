@@ -43,3 +43,9 @@ pub fn title(name: &str, train: &Split, whole: usize) -> String {
         count => format!("{name} ({count} images)"),
     }
 }
+
+/// Stands in for labelled images that have yet to be read.
+pub fn outline(count: usize, [channels, height, width]: [usize; 3]) -> Split {
+    let inputs = Array::outline(Dtype::U8, [count, channels, height, width]);
+    Split { inputs, rows: None, targets: Array::outline(Dtype::U32, [count]) }
+}

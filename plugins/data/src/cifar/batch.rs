@@ -66,20 +66,22 @@ fn pickle(contents: &[u8], variant: &Variant) -> Result<Images, String> {
     let labels = take(variant.label_key).and_then(|labels| serde_pickle::from_value::<Vec<u32>>(labels).ok());
     let labels = labels.ok_or_else(|| lacks(&format!("list of integers `{}`", variant.label_key)))?;
     let pixels = take("data").and_then(|array| array_bytes(array, labels.len()));
-    let pixels = pixels.ok_or_else(|| lacks(&format!("row-major `data` of {}×{IMAGE_BYTES} bytes", labels.len())))?;
+    let pixels = pixels.ok_or_else(|| lacks(&format!("`data` of {}×{IMAGE_BYTES} bytes", labels.len())))?;
     Ok(Images { pixels, labels })
 }
 
-/// The contents of a row-major array with a row of bytes for each image.
+/// The rows of an array with a row of bytes for each image.
 fn array_bytes(array: Value, images: usize) -> Option<Vec<u8>> {
     let Value::Tuple(state) = array else { return None };
-    let shape = Value::Tuple(vec![Value::I64(images as i64), Value::I64(IMAGE_BYTES as i64)]);
-    let column_major = state.contains(&Value::Bool(true)) || state.contains(&Value::String("F".to_owned()));
-    if column_major || !state.contains(&shape) {
+    if !state.contains(&Value::Tuple(vec![Value::I64(images as i64), Value::I64(IMAGE_BYTES as i64)])) {
         return None;
     }
-    state.into_iter().find_map(|part| match part {
+    // Protocol 5 has a letter where the others have a flag.
+    let column_major = state.contains(&Value::Bool(true)) || state.contains(&Value::String("F".to_owned()));
+    let bytes = state.into_iter().find_map(|part| match part {
         Value::Bytes(bytes) if bytes.len() == images * IMAGE_BYTES => Some(bytes),
         _ => None,
-    })
+    })?;
+    let row = |image: usize| bytes[image..].iter().step_by(images).copied();
+    Some(if column_major { (0..images).flat_map(row).collect() } else { bytes })
 }

@@ -103,7 +103,7 @@ impl Keys {
         let source = self.locate(variant, host)?.map(|path| Source::open(path, variant)).transpose().map_err(blame)?;
         let splits = match source {
             Some(source) if !host.checking() => source.read().map_err(blame)?.map(|images| store(&images, host)),
-            _ => [TRAIN_IMAGES, TEST_IMAGES].map(outline),
+            _ => [TRAIN_IMAGES, TEST_IMAGES].map(|count| sizes::outline(count, IMAGE_SHAPE)),
         };
         let [train, test] = self.sizes.keep(splits, "cifar", host)?;
         let title = sizes::title(variant.title, &train, TRAIN_IMAGES);
@@ -138,20 +138,7 @@ impl Keys {
     }
 }
 
-fn input_shape(count: usize) -> Vec<usize> {
-    [count].into_iter().chain(IMAGE_SHAPE).collect()
-}
-
 fn store(Images { pixels, labels }: &Images, host: &dyn Host) -> Split {
-    let count = labels.len();
-    Split {
-        inputs: Array::new(host, input_shape(count), pixels),
-        rows: None,
-        targets: Array::new(host, [count], labels),
-    }
-}
-
-fn outline(count: usize) -> Split {
-    let targets = Array::outline(Dtype::U32, [count]);
-    Split { inputs: Array::outline(Dtype::U8, input_shape(count)), rows: None, targets }
+    let inputs = Array::new(host, [&[labels.len()], &IMAGE_SHAPE[..]].concat(), pixels);
+    Split { inputs, rows: None, targets: Array::new(host, [labels.len()], labels) }
 }

@@ -9,8 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::batch::Images;
 use super::{CIFAR_10, CIFAR_100, Variant};
-use crate::download::is_web_page;
-use crate::files::{self, bad, unreadable};
+use crate::files::{self, bad, is_web_page, unreadable};
 
 /// Five times the real data sets, unpacked.
 const MAX_BYTES: u64 = 1 << 30;

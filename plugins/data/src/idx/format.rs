@@ -6,8 +6,7 @@ use std::path::Path;
 use ddpipe_plugin::prelude::*;
 use flate2::bufread::MultiGzDecoder;
 
-use crate::download::is_web_page;
-use crate::files::{self, bad};
+use crate::files::{self, bad, is_web_page};
 
 const MAX_BYTES: u64 = 1 << 32;
 

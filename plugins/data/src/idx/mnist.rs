@@ -5,7 +5,7 @@ use ddpipe_plugin::prelude::*;
 use super::{Idx, finish};
 use crate::files::bad;
 use crate::mirror::Mirror;
-use crate::sizes::Sizes;
+use crate::sizes::{self, Sizes};
 
 const FILES: [&str; 4] =
     ["train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"];
@@ -91,12 +91,8 @@ impl Keys {
         let (Some(train_images), Some(train_labels), Some(test_images), Some(test_labels)) =
             (locate(0)?, locate(1)?, locate(2)?, locate(3)?)
         else {
-            let outline = |count| Split {
-                inputs: Array::outline(Dtype::U8, [count, 1, 28, 28]),
-                rows: None,
-                targets: Array::outline(Dtype::U32, [count]),
-            };
-            return finish(variant.title, [60_000, 10_000].map(outline), 10, &self.sizes, host);
+            let splits = [60_000, 10_000].map(|count| sizes::outline(count, [1, 28, 28]));
+            return finish(variant.title, splits, 10, &self.sizes, host);
         };
         let idx = Idx { train_images, train_labels, test_images, test_labels, sizes: self.sizes };
         idx.load(variant.title, ["path"; 4], host)

@@ -10,7 +10,8 @@ use crate::standardise;
 
 /// Grey images or rows of bytes in MNIST's format, such as KMNIST and EMNIST, gzipped or not.
 ///
-/// They are standardised by the mean and deviation of the training split.
+/// They are standardised by the mean and deviation of the training split. Images are used as they are stored, which
+/// in EMNIST is transposed.
 #[derive(Deserialize, JsonSchema)]
 pub struct Idx {
     /// Unsigned bytes, `[n, height, width]` or `[n, features]`.

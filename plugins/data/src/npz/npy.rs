@@ -83,6 +83,7 @@ impl<R: Read> Npy<R> {
             ($convert:expr) => {{
                 let values = NpyFile::with_header(self.header, &bytes[..]).data().map_err(|error| error.to_string())?;
                 let values: Result<Vec<_>, _> = values.map(|value| value.map($convert)).collect();
+                drop(bytes);
                 store(values.map_err(|error| error.to_string())?, axes, host)
             }};
         }
@@ -119,6 +120,8 @@ fn read_header(contents: &mut impl Read) -> Result<NpyHeader, String> {
     if bytes[10..start].iter().any(|&byte| byte != 0) {
         return Err(damaged());
     }
+    // Python 2 wrote some sizes as `3L`.
+    bytes[start..].iter_mut().filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
     let text = str::from_utf8(&bytes[start..]).map_err(|_| damaged())?;
     if text.matches(['{', '[', '(']).ne(["{", "("]) {
         return Err("has a damaged header, or a dtype with fields".to_owned());
@@ -139,6 +142,7 @@ pub fn shape(axes: &[Axis]) -> Vec<usize> {
 fn store<T: Element>(values: Vec<T>, axes: &[Axis], host: &dyn Host) -> Result<Array, String> {
     let mut ordered = Vec::with_capacity(values.len());
     gather(&values, axes, &mut ordered);
+    drop(values);
     if let Some(place) = ordered.iter().position(|&value| !value.into().is_finite()) {
         let (value, row): (f64, _) = (ordered[place].into(), place / (ordered.len() / axes[0].size));
         return Err(format!("has {value} in row {row}, counting from 0"));

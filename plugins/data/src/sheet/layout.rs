@@ -104,7 +104,9 @@ fn find_header(path: &Path, text: &str, anchor: &str, given: Option<u32>) -> Res
                 continue;
             }
             let is_anchor = |cell: &str| cell.len() <= 4 * anchor.len() + 4 && gist(cell) == wanted;
-            let merit = (rows.cells().any(is_anchor), rows.filled());
+            // pandas leaves its first column unnamed, which mustn't let a row with a label like `anchor` win.
+            let unnamed = usize::from(rows.cells().next() == Some(""));
+            let merit = (rows.cells().any(is_anchor), rows.filled() + unnamed);
             if best.as_ref().is_none_or(|(other, ..)| merit > *other) {
                 best = Some((merit, delimiter, rows.line, rows.cells().collect()));
             }
@@ -174,7 +176,22 @@ impl<'a> Sheet<'a> {
             return Err(bad(path, format!("has no rows under its header, row {header}")));
         }
         columns.retain(TextColumn::exists);
-        Ok(Self { columns, files: vec![(path.to_owned(), 0)], lines, delimiter, spelling })
+        let sheet = Self { columns, files: vec![(path.to_owned(), 0)], lines, delimiter, spelling };
+        sheet.refuse_totals()?;
+        Ok(sheet)
+    }
+
+    /// A spreadsheet's last row of sums would pass for one more example.
+    fn refuse_totals(&self) -> Result<()> {
+        let last = self.rows() - 1;
+        let Some(column) = self.columns.iter().find(|column| !column.cell(last).is_empty()) else { return Ok(()) };
+        let label = column.cell(last);
+        let says_total = matches!(gist(label).trim_end_matches(':'), "total" | "totals" | "grand total");
+        if says_total && !self.spelling.exact_text && column.cells().take(last).all(|cell| cell != label) {
+            let cause = ", so this looks like a row of sums; delete it, or set `exact_text = true` if it is data";
+            return Err(self.fault(column, last, cause));
+        }
+        Ok(())
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Spelling {
     /// The row of column names, from 1. By default, it is found by the names that you give.
     #[schemars(range(min = 1))]
     header_row: Option<u32>,
-    /// Takes text as it stands: `a` and `A` may be two categories, and `NA` is not a missing value.
+    /// Takes text as it stands: `a` and `A` may be two categories, and `NA` and `Total` are labels like any other.
     #[serde(default)]
     exact_text: bool,
 }

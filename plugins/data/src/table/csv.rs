@@ -3,10 +3,11 @@ use std::collections::HashSet;
 use ddpipe_plugin::keys::Names;
 use ddpipe_plugin::prelude::*;
 
-use super::encode::{Variable, encode};
+use super::encode::{Encoded, Variable, encode};
 use crate::files::{self, bad};
 use crate::holdout::Holdout;
 use crate::sheet::{Sheet, Spelling};
+use crate::standardise;
 
 const MAX_CLASSES: usize = 10_000;
 
@@ -101,11 +102,13 @@ impl Node for Csv {
         let rows = self.holdout.divide(own, kept.len())?;
         let rows = rows.map(|split| split.iter().map(|&place| kept[place as usize]).collect::<Vec<_>>());
         let (targets, features) = variables.split_at(self.target.0.len());
-        let [train_inputs, test_inputs] = encode(features, &rows, self.standardise, host)?;
-        let [train_targets, test_targets] = match classifies {
-            true => rows.each_ref().map(|rows| targets[0].labels(rows, host)),
+        let inputs = encode(features, &rows, self.standardise, host)?;
+        let outputs = match classifies {
+            true => Encoded { splits: rows.each_ref().map(|rows| targets[0].labels(rows, host)), standardised: None },
             false => encode(targets, &rows, self.standardise_target, host)?,
         };
+        let facts = [(standardise::INPUTS, inputs.standardised), (standardise::TARGETS, outputs.standardised)];
+        let ([train_inputs, test_inputs], [train_targets, test_targets]) = (inputs.splits, outputs.splits);
         let mut about = vec![files::title(&self.path.0)];
         about.extend((dropped > 0).then(|| format!("without {dropped} incomplete of {} rows", dropped + kept.len())));
         Ok(Data {
@@ -114,7 +117,7 @@ impl Node for Csv {
             test: Split { inputs: test_inputs, rows: None, targets: test_targets },
             classes: targets[0].categories,
             normalisation: None,
-            facts: Default::default(),
+            facts: facts.into_iter().filter_map(|(name, columns)| Some((name.to_owned(), columns?))).collect(),
             about,
         })
     }

@@ -1,5 +1,7 @@
 //! Turns columns into a network's inputs and targets, by statistics of the training rows alone.
 
+use std::iter::repeat_n;
+
 use ddpipe_plugin::prelude::*;
 
 use crate::standardise::moments;
@@ -73,13 +75,14 @@ impl Encoding {
     }
 }
 
-/// A `[rows, numbers]` array for the training rows, and one for the test rows.
-pub fn encode(
-    variables: &[Variable],
-    splits: &[Vec<usize>; 2],
-    standardise: bool,
-    host: &dyn Host,
-) -> Result<[Array; 2]> {
+pub struct Encoded {
+    /// A `[rows, numbers]` array for the training rows, and one for the test rows.
+    pub splits: [Array; 2],
+    /// Which of their columns were standardised, if any.
+    pub standardised: Option<Array>,
+}
+
+pub fn encode(variables: &[Variable], splits: &[Vec<usize>; 2], standardise: bool, host: &dyn Host) -> Result<Encoded> {
     let encodings = variables.iter().map(|variable| variable.fit(&splits[0], standardise));
     let encodings: Vec<Encoding> = encodings.collect::<Result<_>>()?;
     let (rows, width) = (splits[0].len() + splits[1].len(), encodings.iter().map(Encoding::width).sum());
@@ -100,5 +103,9 @@ pub fn encode(
         }
         Ok(Array::new(host, [rows.len(), width], &numbers))
     };
-    Ok([array(&splits[0])?, array(&splits[1])?])
+    let kinds = encodings.iter().flat_map(|encoding| repeat_n(encoding, encoding.width())).zip(0u32..);
+    let numeric: Vec<u32> =
+        kinds.filter_map(|(kind, place)| matches!(kind, Encoding::Number { .. }).then_some(place)).collect();
+    let standardised = (standardise && !numeric.is_empty()).then(|| Array::new(host, [numeric.len()], &numeric));
+    Ok(Encoded { splits: [array(&splits[0])?, array(&splits[1])?], standardised })
 }

@@ -22,11 +22,20 @@ pub fn records(labels: &[u8]) -> Vec<u8> {
 
 /// Opcode for opcode, what Python 2's cPickle writes for a dictionary with a NumPy array.
 pub fn pickle(labels: &[u8]) -> Vec<u8> {
-    let pixels: Vec<u8> = labels.iter().flat_map(|&label| image(label)).collect();
+    pickle_of(labels, labels.iter().flat_map(|&label| image(label)).collect(), false)
+}
+
+fn column_major_pickle(labels: &[u8]) -> Vec<u8> {
+    let images: Vec<_> = labels.iter().map(|&label| image(label)).collect();
+    pickle_of(labels, (0..3072).flat_map(|pixel| images.iter().map(move |image| image[pixel])).collect(), true)
+}
+
+fn pickle_of(labels: &[u8], pixels: Vec<u8>, column_major: bool) -> Vec<u8> {
     [
         b"\x80\x02}q\x01(U\x04dataq\x02cnumpy.core.multiarray\n_reconstruct\nq\x03cnumpy\nndarray\nq\x04K\x00\x85U\x01b\x87Rq\x05(K\x01K",
         &[labels.len() as u8][..],
-        b"M\x00\x0c\x86cnumpy\ndtype\nq\x06U\x02u1K\x00K\x01\x87Rq\x07(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb\x89T",
+        b"M\x00\x0c\x86cnumpy\ndtype\nq\x06U\x02u1K\x00K\x01\x87Rq\x07(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb",
+        &[if column_major { 0x88 } else { 0x89 }, b'T'],
         &(pixels.len() as u32).to_le_bytes(),
         &pixels,
         b"tbU\x06labelsq\x08]q\t(",
@@ -94,6 +103,7 @@ fn every_form_of_cifar10_gives_the_same_data() {
         assert_eq!(open(&parent), expected);
         assert_eq!(open(&parent.join(folder)), expected);
     }
+    assert_eq!(load_bytes("cifar10", &tar(&cifar10("x", "", column_major_pickle))).unwrap(), expected);
     assert_eq!(targets(&expected.train, &host), (0..10).map(f64::from).collect::<Vec<_>>());
     assert_eq!(*expected.train.inputs.read::<u8>(&host).unwrap(), (0..10).flat_map(image).collect::<Vec<_>>());
     assert_eq!(expected.test.inputs.shape, [1, 3, 32, 32]);

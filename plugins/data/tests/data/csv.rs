@@ -3,7 +3,7 @@ use ddpipe_plugin::testing::TestHost;
 use ddpipe_plugin::value::Data;
 use serde_json::{Value, json};
 
-use crate::{host, inputs, refused, run_on, targets, with};
+use crate::{host, inputs, load, refused, run_on, targets, with};
 
 /// Reads `y` as labels, with the inputs as they are.
 fn read(host: &TestHost, text: impl AsRef<[u8]>, more: Value) -> Result<Data> {
@@ -76,6 +76,7 @@ fn what_is_unclear_is_refused_with_its_row_and_cause() {
         ("a,y\n1.234,p\n\"64,32\",q", "row 3: `a` is `64,32`, but the decimal mark is `.`"),
         ("1,p\na,y\n2,q\n3,p", "row 1: this looks like data"),
         (",a,y\n0,1,p\n1,2,q", "no name"),
+        ("y,a\np,1\nq,2\nTotal:,3", "row 4: `y` is `Total:`, so this looks like a row of sums"),
         ("a,a,y\n1,2,p", "two columns are named `a`"),
         ("a;yy\n1;p", "unknown column `y`; did you mean `yy`?"),
         ("a,y\n1,p\n2,p", "but `y` has 1"),
@@ -99,6 +100,8 @@ fn keys_settle_what_is_unclear() {
         ("a,y\n1,na\n2,NA", json!({ "exact_text": true }), [1.0, 2.0], [1.0, 0.0]),
         ("year,2020\na,y\n1,p\n2,q", json!({ "header_row": 2 }), [1.0, 2.0], [0.0, 1.0]),
         (",a,y\n0,1,p\n1,2,q", json!({ "ignore": "" }), [1.0, 2.0], [0.0, 1.0]),
+        (",a,y\n0,1,n\n1,2,y", json!({ "ignore": "" }), [1.0, 2.0], [0.0, 1.0]),
+        ("y,a\npart,1\ntotal,2", json!({ "exact_text": true }), [1.0, 2.0], [0.0, 1.0]),
         ("t,a,y\nx,1,p\nz,2,q", json!({ "features": "a" }), [1.0, 2.0], [0.0, 1.0]),
         ("a,y\n1,p\n?,p\n7,\n2,q", json!({ "missing": "drop" }), [1.0, 2.0], [0.0, 1.0]),
     ];
@@ -127,6 +130,22 @@ fn statistics_and_categories_come_from_the_training_split_alone() {
     assert_eq!(inputs(&data.test, &host), [3.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.5, 0.5]);
     assert_eq!((targets(&data.test, &host), data.classes), (vec![3.0, 0.0], None));
     assert_eq!(data.about, ["mine", "without 1 incomplete of 5 rows"]);
+}
+
+#[test]
+fn a_validation_split_takes_its_rows_out_of_the_statistics() {
+    let (host, text) = (host(), "c,a,y\nred,1,10\nred,2,20\nred,7,70\n");
+    let keys = json!({ "task": "regression", "categorical": "c", "standardise": true, "standardise_target": true });
+    let whole = read_pair(&host, text, text, keys).unwrap();
+    let data = load(&host, "validation_split", json!({ "data": whole, "size": 1 })).unwrap();
+    let (rows, scale) = (data.train.input_rows(&host).unwrap(), data.normalisation.as_ref().unwrap());
+    let [low, high] = [rows[0], rows[1]].map(|row| [1.0, 2.0, 7.0][row as usize]);
+    let expected = [1.0, 2.0, 7.0].map(|a: f64| (2.0 * a - low - high) / (high - low));
+    let is_expected = |found: Vec<f64>| (0..3).all(|row| (found[row] - expected[row]).abs() < 1e-5);
+    let features = inputs(&data.test, &host);
+    assert!(is_expected(features.chunks(2).map(|row| (row[1] - scale.mean[1]) / scale.deviation[1]).collect()));
+    assert!(is_expected(targets(&data.test, &host)));
+    assert_eq!((scale.mean[0], scale.deviation[0]), (0.0, 1.0));
 }
 
 #[test]

@@ -68,6 +68,15 @@ fn every_ordinary_dtype_keeps_its_values() {
 }
 
 #[test]
+fn every_version_of_the_header_is_read() {
+    let (host, first, y) = (host(), floats("2, 1", &[1.0, 2.0]), labels(&[0, 1]));
+    let later = |version: u8| [&first[..6], &[version, 0], &first[8..10], &[0, 0], &first[10..]].concat();
+    for x in [later(2), later(3), floats("2L, 1L", &[1.0, 2.0])] {
+        assert_eq!(crate::inputs(&read(&host, &zip(&[&x, &y, &x, &y]), None).unwrap().train, &host), [1.0, 2.0]);
+    }
+}
+
+#[test]
 fn images_come_out_with_channels_first() {
     let cases = [
         ("|u1", "1, 2, 1, 3", Some("nchw"), [1, 2, 1, 3], [0, 1, 2, 3, 4, 5]),

@@ -1,9 +1,18 @@
 use std::collections::BTreeSet;
 
-use ddpipe_plugin::value::Split;
+use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::value::{Data, Split};
 use serde_json::json;
 
 use crate::{host, load, refused, targets};
+
+fn assert_standardised(digits: &Data, host: &TestHost) {
+    let (pixels, rows) = (digits.train.inputs.to_f64(host).unwrap(), digits.train.input_rows(host).unwrap());
+    let (seen, scale) =
+        (rows.iter().flat_map(|&row| &pixels[row as usize * 64..][..64]), digits.normalisation.as_ref().unwrap());
+    let total = |power| seen.clone().map(|x| ((x - scale.mean[0]) / scale.deviation[0]).powi(power)).sum::<f64>();
+    assert!(total(1).abs() < 1e-5 && (total(2) - 64.0 * rows.len() as f64).abs() < 1e-5);
+}
 
 #[test]
 fn digits_are_divided_between_the_splits_and_standardised_on_the_training_one() {
@@ -17,11 +26,7 @@ fn digits_are_divided_between_the_splits_and_standardised_on_the_training_one() 
     for (&row, label) in train.iter().zip(targets(&data.train, &host)).filter(|&(&row, _)| row < 10) {
         assert_eq!(f64::from(row), label);
     }
-    let (pixels, scale) = (data.train.inputs.to_f64(&host).unwrap(), data.normalisation.unwrap());
-    let seen = train.iter().flat_map(|&row| &pixels[row as usize * 64..][..64]);
-    let moment =
-        |power| seen.clone().map(|x| ((x - scale.mean[0]) / scale.deviation[0]).powi(power)).sum::<f64>() / 64e3;
-    assert!(moment(1).abs() < 1e-9 && (moment(2) - 1.0).abs() < 1e-9);
+    assert_standardised(&data, &host);
     assert_ne!(load(&host, "digits", json!({ "seed": 4 })).unwrap().train.rows, data.train.rows);
 }
 
@@ -57,10 +62,13 @@ fn a_validation_split_takes_examples_with_their_labels_from_the_training_split()
         pairs
     };
     assert_eq!(validation.examples(), 200);
+    assert_standardised(&data, &host);
     assert_eq!(examples(&[&data.train, validation]), examples(&[&whole.train]));
     refused(load(&host, "validation_split", json!({ "data": whole, "size": 1000 })), "empty");
     refused(load(&host, "validation_split", json!({ "data": whole })), "exactly one");
     refused(load(&host, "validation_split", json!({ "data": data, "size": 1 })), "already");
+    let bootstrap = load(&host, "resample", json!({ "data": whole, "replace": true })).unwrap();
+    refused(load(&host, "validation_split", json!({ "data": bootstrap, "size": 1 })), "repeats examples");
 }
 
 #[test]
