@@ -7,6 +7,7 @@ use ddpipe_train::backend::{BufferId, Plan};
 use memmap2::MmapMut;
 
 use crate::lanes::{LANES, Lanes};
+use crate::memory;
 
 pub struct Arena {
     memory: MmapMut,
@@ -22,11 +23,7 @@ impl Arena {
             start..end
         };
         let buffers = plan.buffers.iter().map(&mut place).collect();
-        let memory = MmapMut::map_anon(end * size_of::<Lanes>())
-            .map_err(|error| Error::failure(format!("no memory for a network: {error}")))?;
-        // Kernels walk many planes at once, each on another small page.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::HugePage);
+        let memory = memory::map(end).map_err(|error| Error::failure(format!("no memory for a network: {error}")))?;
         Ok(Self { memory, buffers })
     }
 

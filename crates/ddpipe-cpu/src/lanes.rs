@@ -1,7 +1,4 @@
-//! The unit of storage and arithmetic, and memory to work in.
-
-use std::cell::RefCell;
-use std::ops::{Deref, DerefMut};
+//! The unit of storage and arithmetic.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
@@ -58,44 +55,4 @@ pub fn floats_mut(lanes: &mut [Lanes]) -> &mut [f32] {
 /// How many items, of this many vector operations each, are worth handing to another thread.
 pub fn grain(operations: usize) -> usize {
     (1usize << 14).div_ceil(operations.max(1))
-}
-
-thread_local! {
-    static SPARE: RefCell<Vec<Vec<Lanes>>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Working memory with arbitrary contents. Each thread keeps and reuses what it has had.
-pub struct Scratch {
-    memory: Vec<Lanes>,
-    len: usize,
-}
-
-impl Scratch {
-    pub fn new(len: usize) -> Self {
-        let mut memory = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        if memory.len() < len {
-            memory = vec![Lanes::ZERO; len];
-        }
-        Self { memory, len }
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.memory)));
-    }
-}
-
-impl Deref for Scratch {
-    type Target = [Lanes];
-
-    fn deref(&self) -> &[Lanes] {
-        &self.memory[..self.len]
-    }
-}
-
-impl DerefMut for Scratch {
-    fn deref_mut(&mut self) -> &mut [Lanes] {
-        &mut self.memory[..self.len]
-    }
 }

@@ -9,6 +9,7 @@ mod conv;
 mod expression;
 mod gather;
 mod lanes;
+mod memory;
 mod norm;
 mod session;
 

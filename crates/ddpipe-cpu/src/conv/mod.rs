@@ -1,8 +1,13 @@
 //! Convolution and its gradients, by whichever algorithm multiplies less.
 
+mod ahead;
 mod direct;
-mod dots;
+mod filters;
+mod outer;
 mod product;
+#[cfg(test)]
+mod tests;
+mod tiles;
 mod transforms;
 mod winograd;
 

@@ -1,36 +1,54 @@
 //! The matrix product behind every forward pass and input gradient: weights times vectors.
+//!
+//! All three matrices are used where they lie, so a direct convolution copies nothing.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use crate::lanes::{Lanes, is_wide, splat};
+use super::ahead::{Ahead, prefetch};
+use crate::lanes::{Lanes, Vector, is_wide, splat};
 
 /// The columns that are multiplied together.
 pub const COLUMNS: usize = 4;
 
-/// One row of those columns.
-pub type Strip = [Lanes; COLUMNS];
-
-/// A matrix read where it lies: entry (row, k) is `values[row * row_stride + offsets[k]]`.
+/// One term of a sum: where its factors are, along a column of vectors and a row of weights.
 #[derive(Clone, Copy)]
-pub struct Weights<'a> {
-    pub values: &'a [f32],
-    pub row_stride: usize,
-    pub offsets: &'a [u32],
+pub struct Term {
+    pub source: u32,
+    pub weight: u32,
 }
 
-/// `result[row] = Σ weights(row, k) · strips[k]`, in the first `columns` columns.
+/// Where a column starts, in the target and in the source.
+#[derive(Clone, Copy, Default)]
+pub struct Column {
+    pub target: usize,
+    pub source: usize,
+}
+
+/// Row r of a column's result is `bias[r]` plus the sum over `terms`.
+#[derive(Clone, Copy)]
+pub struct Product<'a> {
+    pub weights: &'a [f32],
+    pub bias: Option<&'a [f32]>,
+    pub source: &'a [Lanes],
+    pub terms: &'a [Term],
+    /// At most [`COLUMNS`].
+    pub columns: &'a [Column],
+    pub rows: usize,
+    /// From one row to the next.
+    pub weight_stride: usize,
+    pub target_stride: usize,
+}
+
 #[simd]
-pub fn multiply<S: Simd>(simd: S, weights: Weights, strips: &[Strip], columns: usize, result: &mut [Strip]) {
+pub fn multiply<S: Simd>(simd: S, product: &Product, target: &mut [Lanes], ahead: &mut Ahead) {
     let mut row = 0;
-    while row < result.len() {
-        let weights = Weights { values: &weights.values[row * weights.row_stride..], ..weights };
-        let rest = &mut result[row..];
-        row += match rest.len() {
-            1 => rows::<S, 1>(simd, weights, strips, columns, rest),
-            2 | 3 => rows::<S, 2>(simd, weights, strips, columns, rest),
-            4 | 5 | 8 => rows::<S, 4>(simd, weights, strips, columns, rest),
-            _ => rows::<S, 6>(simd, weights, strips, columns, rest),
+    while row < product.rows {
+        row += match product.rows - row {
+            1 => rows::<S, 1>(simd, product, row, target, ahead),
+            2 | 3 => rows::<S, 2>(simd, product, row, target, ahead),
+            4 | 5 | 8 => rows::<S, 4>(simd, product, row, target, ahead),
+            _ => rows::<S, 6>(simd, product, row, target, ahead),
         };
     }
 }
@@ -38,50 +56,84 @@ pub fn multiply<S: Simd>(simd: S, weights: Weights, strips: &[Strip], columns: u
 #[inline(always)]
 fn rows<S: Simd, const ROWS: usize>(
     simd: S,
-    weights: Weights,
-    strips: &[Strip],
-    columns: usize,
-    result: &mut [Strip],
+    product: &Product,
+    first: usize,
+    target: &mut [Lanes],
+    ahead: &mut Ahead,
 ) -> usize {
-    if is_wide::<S>() && columns == COLUMNS {
-        tile::<S, ROWS, COLUMNS>(simd, weights, strips, 0, result);
-    } else if is_wide::<S>() && columns == 3 {
-        tile::<S, ROWS, 3>(simd, weights, strips, 0, result);
-    } else {
-        for column in 0..columns.min(COLUMNS) {
-            tile::<S, ROWS, 1>(simd, weights, strips, column, result);
+    match *product.columns {
+        [a, b, c, d] if is_wide::<S>() => tile::<S, ROWS, 4>(simd, product, first, [a, b, c, d], target, ahead),
+        [a, b, c] if is_wide::<S>() => tile::<S, ROWS, 3>(simd, product, first, [a, b, c], target, ahead),
+        _ => {
+            for &column in product.columns {
+                tile::<S, ROWS, 1>(simd, product, first, [column], target, ahead);
+            }
         }
     }
     ROWS
+}
+
+/// Slices from each of `starts` that have one length, so that one bounds check serves them all.
+#[inline(always)]
+fn lines<T, const N: usize>(values: &[T], start: impl Fn(usize) -> usize) -> [&[T]; N] {
+    let span = values.len() - (0..N).map(&start).fold(0, usize::max);
+    let mut lines = [&values[..span]; N];
+    for (place, line) in lines.iter_mut().enumerate() {
+        *line = &values[start(place)..][..span];
+    }
+    lines
 }
 
 /// Keeps all its sums in registers.
 #[inline(always)]
 fn tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
-    weights: Weights,
-    strips: &[Strip],
+    product: &Product,
     first: usize,
-    result: &mut [Strip],
+    columns: [Column; WIDTH],
+    target: &mut [Lanes],
+    ahead: &mut Ahead,
 ) {
-    // With rows of one length, one bounds check serves them all.
-    let span = weights.values.len() - (ROWS - 1) * weights.row_stride;
-    let mut lines = [&weights.values[..span]; ROWS];
-    for (row, line) in lines.iter_mut().enumerate() {
-        *line = &weights.values[row * weights.row_stride..][..span];
-    }
+    let weights = lines::<_, ROWS>(product.weights, |row| (first + row) * product.weight_stride);
+    let sources = lines::<_, WIDTH>(product.source, |column| columns[column].source);
     let mut sums = [[splat(simd, 0.0); WIDTH]; ROWS];
-    for (strip, &offset) in strips.iter().zip(weights.offsets) {
-        for (sums, line) in sums.iter_mut().zip(&lines) {
-            let weight = splat(simd, line[offset as usize]);
-            for (sum, lanes) in sums.iter_mut().zip(&strip[first..]) {
-                *sum = lanes.load(simd).mul_add(weight, *sum);
-            }
+    if let Some(bias) = product.bias {
+        for (sums, &bias) in sums.iter_mut().zip(&bias[first..][..ROWS]) {
+            *sums = [splat(simd, bias); WIDTH];
         }
     }
-    for (strip, sums) in result[..ROWS].iter_mut().zip(&sums) {
-        for (lanes, &sum) in strip[first..][..WIDTH].iter_mut().zip(sums) {
-            lanes.store(sum);
+
+    let addresses = ahead.take(product.terms.len());
+    for (term, &address) in product.terms.iter().zip(addresses) {
+        prefetch(address);
+        add_term(simd, term, &weights, &sources, &mut sums);
+    }
+    for term in &product.terms[addresses.len()..] {
+        add_term(simd, term, &weights, &sources, &mut sums);
+    }
+    for (row, sums) in sums.iter().enumerate() {
+        for (column, &sum) in columns.iter().zip(sums) {
+            target[column.target + (first + row) * product.target_stride].store(sum);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_term<S: Simd, const ROWS: usize, const WIDTH: usize>(
+    simd: S,
+    term: &Term,
+    weights: &[&[f32]; ROWS],
+    sources: &[&[Lanes]; WIDTH],
+    sums: &mut [[Vector<S>; WIDTH]; ROWS],
+) {
+    let mut vectors = [splat(simd, 0.0); WIDTH];
+    for (vector, source) in vectors.iter_mut().zip(sources) {
+        *vector = source[term.source as usize].load(simd);
+    }
+    for (sums, weights) in sums.iter_mut().zip(weights) {
+        let weight = splat(simd, weights[term.weight as usize]);
+        for (sum, vector) in sums.iter_mut().zip(&vectors) {
+            *sum = vector.mul_add(weight, *sum);
         }
     }
 }

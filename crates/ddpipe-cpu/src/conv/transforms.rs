@@ -9,6 +9,9 @@ use fearless_simd::prelude::*;
 
 use crate::lanes::{Vector, splat};
 
+/// The numbers in a transformed tile.
+pub const POINTS: usize = 36;
+
 const A: f32 = FRAC_1_SQRT_2;
 const B: f32 = SQRT_2;
 const A2: f32 = 0.5;

@@ -7,7 +7,8 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::runs::each_run;
-use crate::lanes::{LANES, Lanes, Scratch, floats, floats_mut};
+use crate::lanes::{LANES, Lanes, floats, floats_mut};
+use crate::memory::Scratch;
 
 /// The vectors in a register.
 pub const CHUNK: usize = 32;

@@ -11,7 +11,8 @@ use machine::{CHUNK, Machine};
 use rayon::prelude::*;
 use runs::each_run;
 
-use crate::lanes::{LANES, Lanes, Scratch, floats, floats_mut, grain, occupied, splat};
+use crate::lanes::{LANES, Lanes, floats, floats_mut, grain, occupied, splat};
+use crate::memory::Scratch;
 
 /// The vectors of an unbatched result that one task computes.
 const SEGMENT: usize = 64 * CHUNK;
