@@ -45,7 +45,10 @@ impl Predictions {
     fn outputs(&self, split: &Split, host: &dyn Host) -> Result<Array> {
         let (examples, width) =
             (split.examples(), self.data.classes.or(split.targets.shape.get(1).copied()).unwrap_or(1));
-        let Some(moment) = moment_at(&self.snapshots, self.step, host)? else {
+        // Outputs may still be finite at the step that diverged.
+        let fatal = self.snapshots.moments.last().filter(|_| self.snapshots.diverged).map(|moment| moment.step);
+        let Some(moment) = moment_at(&self.snapshots, self.step, host)?.filter(|moment| Some(moment.step) != fatal)
+        else {
             return Ok(Array::new(host, [examples, width], &vec![f32::NAN; examples * width]));
         };
         let Some((_, outputs)) = moment.arrays.iter().find(|(name, _)| *name == self.split) else {

@@ -81,8 +81,8 @@ fn predictions_pair_the_last_outputs_with_the_targets() {
             host.run("predictions", json!({ "snapshots": diverged, "data": data, "step": step })).unwrap();
         table.numbers("output_0").unwrap().to_vec()
     };
-    assert_eq!(outputs(Some(8)), [1.0, 3.0]);
-    assert!(outputs(None).iter().chain(&outputs(Some(9))).all(|output| output.is_nan()));
+    assert_eq!(outputs(Some(0)), [9.0, 3.0]);
+    assert!([None, Some(8), Some(9)].into_iter().flat_map(outputs).all(f64::is_nan));
 
     let twice = table.take(&[0, 1, 0, 1]);
     assert_eq!(split(twice.clone(), Value::Null).unwrap(), [16.0, 16.0, 0.0]);

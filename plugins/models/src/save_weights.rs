@@ -33,7 +33,7 @@ impl Node for SaveWeights {
     type Output = Figure;
 
     fn run(self, host: &dyn Host) -> Result<Figure> {
-        let last = self.weights.moments.last();
+        let last = self.weights.moments.last().filter(|_| !self.weights.diverged);
         let mut files = Vec::new();
         if let Some(moment) = last.filter(|_| !host.checking()) {
             files.push(("safetensors".to_owned(), encode(&moment.arrays, host)?));

@@ -43,3 +43,15 @@ fn what_pytorch_adds_to_a_state_dict_is_passed_over() {
     let error = read("fc", &["fc.weight", "module.fc.weight"]).unwrap_err();
     assert!(error.message.contains("unknown parameter `module.fc.weight`"), "{error}");
 }
+
+#[test]
+fn weights_that_diverged_at_the_last_step_are_not_saved() {
+    let host = TestHost::default().with::<ddpipe_models::Nodes>();
+    for (diverged, files, state) in [(false, 1, status::OK), (true, 0, status::DIVERGED)] {
+        let arrays = vec![("fc.weight".to_owned(), Array::new(&host, [1], &[1e30f32]))];
+        let weights = Snapshots { moments: vec![Snapshot { step: 5, arrays }], diverged, about: Vec::new() };
+        let saved: Figure = host.run("save_weights", json!({ "weights": weights })).unwrap();
+        assert_eq!(saved.files.len(), files);
+        assert_eq!(saved.numbers.column(status::COLUMN).unwrap().cells.show(0), state);
+    }
+}
