@@ -17,7 +17,8 @@ static void describe(const DdpipeCallbacks *host) {
             "required": ["strength"],
             "properties": {
                 "strength": {"description": "The penalty's weight.", "type": "number", "minimum": 0},
-                "mix": {"description": "1 is `l1`; 0 is `l2`.", "type": "number", "minimum": 0, "maximum": 1, "default": 0.5}
+                "mix": {"description": "1 is `l1`; 0 is `l2`.",
+                        "type": "number", "minimum": 0, "maximum": 1, "default": 0.5}
             }
         }
     }]}}));

@@ -25,8 +25,11 @@ pub fn check(kind: Kind, argument: &Json, reply: &Json, host: &dyn Host) -> Resu
             read::<Snapshots>(result)?.moments.iter().try_for_each(|moment| arrays(&moment.arrays, host))
         }),
         Kind::Figure => results.iter().try_for_each(|result| arrays(&read::<Figure>(result)?.files, host)),
-        // The scheduler checks every table as it reads it.
-        Kind::Table => Ok(()),
+        // The scheduler checks the rest of every table as it reads it.
+        Kind::Table => results.iter().try_for_each(|table| {
+            let columns = table["columns"].as_array().into_iter().flatten();
+            distinct("columns", columns.filter_map(|column| column["name"].as_str()))
+        }),
     };
     checked.map_err(wrong)
 }
@@ -53,12 +56,14 @@ fn network(given: &Json, reply: &Json, host: &dyn Host) -> Result<Network> {
     Ok(network)
 }
 
+fn distinct<'a>(what: &str, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = HashSet::new();
+    names.try_for_each(|name| require(seen.insert(name), format_args!("two {what} are named `{name}`")))
+}
+
 fn arrays(named: &[(String, Array)], host: &dyn Host) -> Result<()> {
-    let mut names = HashSet::new();
-    named.iter().try_for_each(|(name, contents)| {
-        require(names.insert(name), format_args!("two arrays are named `{name}`"))?;
-        array(name, contents, host)
-    })
+    distinct("arrays", named.iter().map(|(name, _)| name.as_str()))?;
+    named.iter().try_for_each(|(name, contents)| array(name, contents, host))
 }
 
 fn array(name: &str, array: &Array, host: &dyn Host) -> Result<()> {

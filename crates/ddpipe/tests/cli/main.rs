@@ -1,5 +1,8 @@
 //! The real executable, as users run it.
 
+mod broken_plugins;
+mod c_plugins;
+mod cc;
 mod commands;
 mod outside;
 mod plugins;

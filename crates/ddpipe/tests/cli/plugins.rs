@@ -1,23 +1,15 @@
+//! Where plugins are found, and what changing one invalidates.
+
 #![cfg(unix)]
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::project::{EXECUTABLE, Project, SWEEP, assert_has, printed};
 
-const CONSTANT: &str = "plugins = ['plugins']\nnodes.c.use = 'constant'";
-
-/// Builds `plugin.c` as `name`, and returns its file's name.
-fn compile(project: &Project, name: &str, definition: &str) -> String {
-    let file = format!("{name}{DLL_SUFFIX}");
-    fs::create_dir_all(project.path("plugins")).unwrap();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/plugin.c");
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-D", definition, source, "-o"]).arg(project.path(&file));
-    printed(0, &cc.output().unwrap());
-    file
-}
+pub const CANNED: &str = "plugins = ['plugins']\nnodes.c.use = 'canned'";
 
 /// Each node's name, and where it came from.
 fn origins(project: &Project) -> Vec<(String, String)> {
@@ -50,42 +42,73 @@ fn a_lone_executable_has_every_node_and_ignores_a_stale_library() {
     assert_eq!(names(&project), all);
     assert!(origins(&project).iter().all(|(node, origin)| origin == "the executable" || node == "train"));
 
-    compile(&project, &format!("{DLL_PREFIX}ddpipe_plot"), "ENTRY=ddpipe_plot_entry");
+    project.compile_canned(&format!("{DLL_PREFIX}ddpipe_plot"), &["ENTRY=ddpipe_plot_entry"]);
     assert_has(&project.expect(0, "nodes plot"), &["doesn't match"]);
     project.run("");
     assert_eq!(project.outputs(), project.undisturbed(""));
 }
 
 #[test]
-fn a_plugin_in_c_is_loaded_only_when_asked_and_counts_by_its_build() {
-    let project = Project::new(CONSTANT);
-    let file = compile(&project, "plugins/c", "UNCHANGED");
-    project.run("");
-    assert_eq!(project.read("out/p/c.csv"), "x,y\n1,42\n");
-    compile(&project, "plugins/c", "CELLS=\"[43]\"");
-    project.run("");
-    assert_eq!(project.read("out/p/c.csv"), "x,y\n1,43\n");
-
-    let mut nodes = project.command("nodes constant");
-    printed(2, &nodes.current_dir(project.path("plugins")).env("DDPIPE_PLUGIN_PATH", ":").output().unwrap());
+fn a_plugin_is_loaded_only_when_asked() {
+    let project = Project::new("");
+    let file = project.compile_canned("c", &[]);
+    let mut nodes = project.command("nodes canned");
+    printed(2, &nodes.env("DDPIPE_PLUGIN_PATH", ":").output().unwrap());
     assert_has(&printed(0, &nodes.env("DDPIPE_PLUGIN_PATH", project.path(&file)).output().unwrap()), &[&file]);
 }
 
 #[test]
-fn a_broken_plugin_is_named_with_its_fault() {
-    let project = Project::new(CONSTANT);
-    assert_has(&project.expect(2, "check p.toml"), &["can't load plugins from", "p.toml:1:"]);
-    for (definition, status, why) in [
-        ("ENTRY=other", 2, "no entry symbol"),
-        ("VERSION=99", 2, "ABI version 99"),
-        ("NAME=\"l2\"", 2, "`l2` is a duplicate"),
-        ("CELLS=\"[1,2]\"", 1, "wrong shape"),
-        ("CELLS=\"[\"", 1, "malformed"),
-    ] {
-        let file = compile(&project, "plugins/c", definition);
-        assert_has(&project.expect(status, "run p.toml"), &[&file, why]);
+fn a_plugin_may_be_named_twice_or_copied() {
+    let project = Project::new(&CANNED.replace("'plugins'", "'plugins', './plugins/../plugins', 'copy'"));
+    let file = project.compile_canned("plugins/c", &[]);
+    fs::copy(project.path(&file), project.path("copy")).unwrap();
+    printed(0, &project.command("check p.toml").env("DDPIPE_PLUGIN_PATH", &file).output().unwrap());
+}
+
+#[test]
+fn a_folder_may_hold_other_files_and_libraries() {
+    let project = Project::new(CANNED);
+    fs::create_dir_all(project.path("plugins/deps")).unwrap();
+    fs::write(project.path("plugins/c.d"), "").unwrap();
+    assert_has(&project.expect(2, "check p.toml"), &["there is no plugin in", "unknown node kind `canned`"]);
+    project.compile_canned("plugins/c", &[]);
+    let other = project.compile_canned("plugins/other", &["ENTRY=other"]);
+    assert_has(&project.run(""), &["ignoring", &other]);
+    let beside = Path::new(EXECUTABLE).with_file_name("");
+    assert!(
+        !printed(0, &project.command("nodes").env("DDPIPE_PLUGIN_PATH", beside).output().unwrap()).contains("ignoring")
+    );
+}
+
+#[test]
+fn a_changed_table_node_is_recomputed() {
+    let project = Project::new(CANNED);
+    for number in [42, 43] {
+        let reply =
+            format!(r#"RUN=REPLY({{"Ok": {{"columns": [{{"name": "x", "cells": {{"numbers": [{number}]}}}}]}}}})"#);
+        project.compile_canned("plugins/c", &[&reply]);
+        project.run("");
+        assert_eq!(project.read("out/p/c.csv"), format!("x\n{number}\n"));
     }
-    let file = format!("plugins/c{DLL_SUFFIX}");
-    fs::write(project.path(&file), "not a library").unwrap();
-    assert_has(&project.expect(2, "run p.toml"), &[&file, "isn't a shared library"]);
+}
+
+#[test]
+fn a_changed_regulariser_retrains_only_members_whose_graph_changed() {
+    let pipeline =
+        SWEEP.replace("[sweep]", "plugins = ['plugins']\nnodes.c.use = 'canned'\n[sweep]\npenalty = ['decay', 'c']");
+    let pipeline = pipeline.replace(r#"["decay"]"#, r#"["$penalty"]"#);
+    let project = Project::new(pipeline.split("[nodes.figure]").next().unwrap());
+    let run = |statements: &str| {
+        let run = format!(r#"RUN={statements}; REPLY({{"Ok": null}})"#);
+        let file = project.compile_canned("plugins/c", &[r#"NODES=NODE("canned", "regulariser")"#, &run]);
+        (project.run("--set sweep.lambda=[0.1]"), fs::read(project.path(file)).unwrap())
+    };
+    let add =
+        |op: &str| format!(r#"ddpipe_put(host, "/argument/penalties/-", "%d", PUT("operations/-", ["{op}", []]))"#);
+    let (first, first_build) = run(&add("step"));
+    assert_has(&first, &["training 4 networks"]);
+    let (same, same_build) = run(&format!(r#"ddpipe_get(host, "/kind"); {}"#, add("step")));
+    assert!(first_build != same_build);
+    assert_has(&same, &["found 4 trainings in the store"]);
+    assert_has(&run(&add("rate")).0, &["training 2 networks", "2 more already stored"]);
 }
