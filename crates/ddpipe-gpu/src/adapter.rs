@@ -13,6 +13,8 @@ pub struct Adapter {
     pub api: String,
     /// False for a software renderer.
     pub hardware: bool,
+    /// Such as `0000:01:00.0`, or empty if the driver doesn't say.
+    pub pci_address: String,
     adapter: wgpu::Adapter,
 }
 
@@ -55,7 +57,13 @@ impl Adapter {
             wgpu::Backend::Dx12 => "Direct3D 12".to_owned(),
             other => format!("{other:?}"),
         };
-        Self { name: info.name, api, hardware: info.device_type != DeviceType::Cpu, adapter }
+        Self {
+            name: info.name,
+            api,
+            hardware: info.device_type != DeviceType::Cpu,
+            pci_address: info.device_pci_bus_id,
+            adapter,
+        }
     }
 
     pub fn open(&self, limits: Limits) -> Result<Gpu> {

@@ -1,5 +1,7 @@
 //! Against real Slurm, as `.ci/slurm` starts it.
 
+#![cfg(unix)]
+
 use std::fs;
 use std::process::Command;
 
@@ -93,4 +95,73 @@ fn a_refusal_shows_sbatchs_own_message() {
     slurm("scontrol ping");
     let project = Project::new(&format!("{SWEEP}[slurm]\npartition = 'nowhere; $(true)'"));
     assert_has(&project.expect(1, "run p.toml --slurm"), &["invalid partition specified: nowhere; $(true)"]);
+}
+
+#[test]
+#[ignore = "needs Slurm: eval \"$(.ci/slurm)\""]
+fn jobs_find_plugins_whatever_a_sites_defaults() {
+    slurm("scontrol ping");
+    let slurm = "[slurm]\nshards = 1\nfollower_options = ['--job-name=follower']";
+    let project = Project::new(&format!("{SWEEP}[nodes.c]\nuse = 'canned'\n{slurm}"));
+    let mut command = project.command("run p.toml --slurm");
+    command.env("DDPIPE_PLUGIN_PATH", project.compile_canned("c", &[]));
+    printed(0, &command.env("SBATCH_EXPORT", "NONE").env("SBATCH_ARRAY_INX", "1-3").output().unwrap());
+    wait_for_all_jobs(&project);
+    assert_eq!(project.read("out/p/c.csv"), "x\n42\n");
+    let is_log = |file: &&std::path::PathBuf| file.extension().is_some_and(|extension| extension == "log");
+    assert_eq!(project.files("out/p/slurm").iter().filter(is_log).count(), 2, "{}", logs(&project, ""));
+}
+
+/// Submits to a stand-in for sbatch, and returns the arguments of each job and the device.
+fn submitted(table: &str) -> (Vec<String>, String) {
+    let project = Project::new(&format!("{SWEEP}[slurm]\n{table}"));
+    // A script written here could still be open in another test's child, and then couldn't be run.
+    let write = r#"printf '%s\n' '#!/bin/sh' 'echo "$@" >>jobs; echo "7;cluster"' >sbatch; chmod +x sbatch"#;
+    printed(0, &Command::new("sh").args(["-c", write]).current_dir(project.path("")).output().unwrap());
+    printed(0, &project.command("run p.toml --slurm").env("PATH", project.path("")).output().unwrap());
+    let mut files = project.files("out/p/slurm").into_iter();
+    let batch = files.find(|file| file.extension().is_some_and(|extension| extension == "json")).unwrap();
+    let batch: serde_json::Value = serde_json::from_slice(&fs::read(batch).unwrap()).unwrap();
+    (project.read("jobs").lines().map(str::to_owned).collect(), batch["device"].as_str().unwrap().to_owned())
+}
+
+#[test]
+fn each_job_gets_its_own_options() {
+    let (jobs, _) = submitted("partition = 'a'\ngpus = 1\noptions = ['--nice']\nfollower_options = ['--partition=b']");
+    assert_has(&jobs[0], &["--partition=a --gpus=1 --nice --array=1-6"]);
+    assert_has(&jobs[1], &["--partition=a --partition=b --dependency=afterany:7 "]);
+}
+
+#[test]
+fn the_backend_follows_the_request_for_gpus() {
+    for (table, device) in [
+        ("gpus = 'volta:2'", "gpu"),
+        ("gres = 'scratch:9,gpu'", "gpu"),
+        ("options = ['--gpus-per-node=1']", "gpu"),
+        ("gres = 'gpu:0'", "cpu"),
+        ("gres = 'gpumem:8'\ngpus = 0", "cpu"),
+    ] {
+        assert_eq!(submitted(table).1, device, "{table}");
+    }
+}
+
+#[test]
+fn what_slurm_would_refuse_or_ignore_is_refused_first() {
+    for (table, why) in [
+        ("shards = 1001", "from 1 to 1000"),
+        ("options = ['--array=1-9%2']", "`--array` would upset"),
+        ("follower_options = ['--nice 10']", "--nice=10"),
+    ] {
+        assert_has(&Project::new(&format!("{SWEEP}[slurm]\n{table}")).expect(2, "check p.toml"), &[why]);
+    }
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter; a software one will do"]
+fn a_job_that_was_given_a_gpu_takes_no_software_adapter() {
+    let project = Project::new(SWEEP);
+    let status = if project.expect(0, "devices").contains("hardware") { 0 } else { 2 };
+    let mut command = project.command("run p.toml --device gpu");
+    let text = printed(status, &command.env("SLURM_JOB_ID", "1").env("SLURM_JOB_GPUS", "0").output().unwrap());
+    assert_eq!(text.contains("no GPU adapter was found"), status == 2, "{text}");
 }
