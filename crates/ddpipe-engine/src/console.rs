@@ -2,11 +2,17 @@
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr, stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+use annotate_snippets::Renderer;
+use anstream::{AutoStream, ColorChoice};
 use indicatif::{HumanBytes, HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::Problem;
+
+static QUIET: AtomicBool = AtomicBool::new(false);
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Quick work shows no progress.
@@ -17,12 +23,35 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 const SAMPLE: Duration = Duration::from_secs(3);
 const LONG: Duration = Duration::from_secs(3600);
 
-/// Prints a line, and carries on if nobody is reading.
-pub fn say(line: impl Display) {
+/// Ends all news of progress.
+pub fn quieten() {
+    QUIET.store(true, Ordering::Relaxed);
+}
+
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
+
+/// Prints what the user asked for or mustn't miss, and carries on if nobody is reading.
+pub fn show(line: impl Display) {
     BARS.suspend(|| _ = writeln!(stdout(), "{line}"));
 }
 
-pub fn complain(line: impl Display) {
+/// Prints news of progress.
+pub fn say(line: impl Display) {
+    if !is_quiet() {
+        show(line);
+    }
+}
+
+/// In colour on a terminal, unless `NO_COLOR` is set.
+pub fn fail(problem: &Problem) {
+    let plain = AutoStream::choice(&stderr()) == ColorChoice::Never;
+    let text = problem.render(if plain { Renderer::plain() } else { Renderer::styled() });
+    BARS.suspend(|| _ = writeln!(anstream::stderr(), "{text}"));
+}
+
+fn complain(line: impl Display) {
     BARS.suspend(|| _ = writeln!(stderr(), "{line}"));
 }
 
@@ -79,7 +108,6 @@ impl Progress {
     pub fn reach(&self, done: u64) {
         let elapsed = self.started.elapsed();
         let Ok(mut shown) = self.display.try_lock() else { return };
-        let terminal = || stderr().is_terminal();
         if elapsed < shown.next || done <= self.head_start {
             return;
         }
@@ -89,7 +117,9 @@ impl Progress {
         }
         let percent = (100.0 * done as f64 / self.total.max(done) as f64).floor();
         let status = format!("{percent}%, about {} left", duration(left));
-        if terminal() {
+        if is_quiet() {
+            shown.next = elapsed + SAMPLE;
+        } else if stderr().is_terminal() {
             let bar = shown.bar.get_or_insert_with(|| self.bar());
             bar.set_position(done);
             bar.set_message(status);

@@ -22,9 +22,11 @@ mod store;
 mod tests;
 
 pub use document::Request;
+pub use host::Runtime;
 pub use pipeline::{Ending, Machine, Pipeline};
 pub use plugins::{Bundled, NodeType, Registry};
 pub use problem::{Problem, Result};
 pub use schedule::{Devices, Interrupt, Shard};
+pub use schema::inline_toml;
 pub use slurm::Batch;
 pub use store::{Store, Usage};

@@ -7,7 +7,7 @@ use ddpipe_plugin::Error;
 use ddpipe_train::{check_fit, estimate};
 use serde_json::{Value as Json, json};
 
-use crate::console::{count, say, warn};
+use crate::console::{count, say, show, warn};
 use crate::document::{Document, Request};
 use crate::host::Runtime;
 use crate::plan::Plan;
@@ -61,7 +61,11 @@ impl Pipeline {
 
     fn plan(&self) -> Result<Plan<'_>> {
         let plan = Plan::new(&self.document, &self.registry)?;
-        plan.unread.iter().for_each(|name| warn(format!("no node reads `{name}`, so it has no effect")));
+        for name in &plan.unread {
+            let hint = format!("; if --set replaced \"${name}\", set `{name}` itself, under `vars` or `sweep`");
+            let hint = if self.request.settings.is_empty() { "" } else { &hint };
+            warn(format!("no node reads `{name}`, so it has no effect, even in `at`{hint}"));
+        }
         Ok(plan)
     }
 
@@ -157,7 +161,7 @@ impl Pipeline {
             report::survey(scheduler);
             match measure(scheduler, trainer)? {
                 Some(cost) => report::cost(&cost),
-                None => say("nothing to train"),
+                None => show("nothing to train"),
             }
             Ok(())
         })
@@ -180,7 +184,7 @@ impl Pipeline {
         report::divergences(scheduler);
         if !scheduler.unfinished.is_empty() {
             let left = count(scheduler.unfinished.len(), "training");
-            say(format!("these outputs are partial, with {left} unfinished; `ddpipe run` resumes"));
+            show(format!("these outputs are partial, with {left} unfinished; `ddpipe run` resumes"));
         }
         report::notes(scheduler);
         written.iter().for_each(|file| say(format!("wrote {}", file.display())));

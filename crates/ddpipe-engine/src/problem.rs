@@ -67,6 +67,17 @@ impl Problem {
         self.note.get_or_insert_with(note);
         self
     }
+
+    pub(crate) fn render(&self, renderer: Renderer) -> String {
+        let snippet = self.span.as_ref().map(|span| {
+            let mark = AnnotationKind::Primary.span(span.first_line());
+            Snippet::source(&span.source.text).path(&span.source.name).annotation(mark)
+        });
+        let group = Group::with_title(Level::ERROR.primary_title(&self.message))
+            .elements(snippet)
+            .elements(self.note.iter().map(|note| Level::NOTE.message(note)));
+        renderer.render(&[group])
+    }
 }
 
 impl From<Error> for Problem {
@@ -77,14 +88,7 @@ impl From<Error> for Problem {
 
 impl Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let snippet = self.span.as_ref().map(|span| {
-            let mark = AnnotationKind::Primary.span(span.first_line());
-            Snippet::source(&span.source.text).path(&span.source.name).annotation(mark)
-        });
-        let group = Group::with_title(Level::ERROR.primary_title(&self.message))
-            .elements(snippet)
-            .elements(self.note.iter().map(|note| Level::NOTE.message(note)));
-        f.write_str(&Renderer::plain().render(&[group]))
+        f.write_str(&self.render(Renderer::plain()))
     }
 }
 

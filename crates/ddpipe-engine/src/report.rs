@@ -4,7 +4,7 @@ use ddpipe_plugin::value::Kind;
 use ddpipe_train::Estimate;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::console::{bytes, columns, count, duration, say};
+use crate::console::{bytes, columns, count, duration, say, show};
 use crate::plugins::NodeType;
 use crate::schedule::{Fate, Scheduler};
 
@@ -22,9 +22,9 @@ pub fn divergences(scheduler: &mut Scheduler) {
             lines.insert(format!("{} diverged by {} {}", scheduler.describe(&task), time.name, time.cells.show(last)));
         }
     }
-    lines.iter().take(NAMED).for_each(say);
+    lines.iter().take(NAMED).for_each(show);
     if lines.len() > NAMED {
-        say(format!("and {} more diverged; see the `status` column", lines.len() - NAMED));
+        show(format!("and {} more diverged; see the `status` column", lines.len() - NAMED));
     }
 }
 
@@ -70,7 +70,7 @@ pub fn survey(scheduler: &mut Scheduler) {
     for (node, [stored, ready, blocked]) in tally(scheduler, is_stored) {
         rows.push([node.to_owned(), stored.to_string(), ready.to_string(), blocked.to_string()]);
     }
-    say(columns(&rows));
+    show(columns(&rows));
 }
 
 pub struct Cost {
@@ -80,7 +80,7 @@ pub struct Cost {
 }
 
 pub fn cost(Cost { trainings, device, estimate }: &Cost) {
-    say(format!(
+    show(format!(
         "{} would take about {} on {device}, with {} of memory and {} of disk",
         count(*trainings, "training"),
         duration(estimate.seconds),
@@ -110,6 +110,6 @@ pub fn kernels(estimate: &Estimate) {
         let (launches, flops) =
             (kernels.iter().map(|kernel| kernel.launches).sum(), kernels.iter().map(|kernel| kernel.flops).sum());
         rows.push(row("all", launches, seconds, flops));
-        say(format!("{network}\n{}\n", columns(&rows)));
+        show(format!("{network}\n{}\n", columns(&rows)));
     }
 }

@@ -11,8 +11,10 @@ mod journal;
 mod recipe;
 mod run;
 mod training;
+mod verify;
 
 pub use journal::{Checkpoint, Journal};
 pub use recipe::describe;
 pub use run::{Estimate, KernelTime, check_fit, estimate, train};
 pub use training::{Extra, Outcome, Training, check_kernels};
+pub use verify::Specimen;

@@ -3,24 +3,71 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
 use ddpipe_engine::Shard;
 
-const EXAMPLES: &str = "\
+const OVERVIEW: &str = "\
 Examples:
-  ddpipe run pipelines/fig1.toml
-  ddpipe run pipelines/fig1.toml --profile cifar --dry-run
-  ddpipe run pipelines/fig1.toml --set nodes.net.width=16 --set 'sweep.seed=[1,2]'
+  ddpipe new pipeline fig1
+  ddpipe run fig1.toml
   ddpipe nodes train
+  ddpipe new plugin my_penalty
 
 Environment:
   DDPIPE_CACHE        the folder of the result store
   DDPIPE_DATA         the folder of downloaded data sets
-  DDPIPE_PLUGIN_PATH  further plugins, as files or folders";
+  DDPIPE_PLUGIN_PATH  further plugins, as files or folders
+  NO_COLOR            turns colour off";
+
+const RUN: &str = "\
+Examples:
+  ddpipe run fig1.toml
+  ddpipe run fig1.toml --set vars.width=16 --set 'sweep.seed=[1,2,3]' --out out/wider
+  ddpipe run fig1.toml --profile cifar --dry-run
+
+The exit status is 2 for bad input, 1 for a failure, 130 if interrupted, and otherwise 0.";
+
+const NEW: &str = "\
+Examples:
+  ddpipe new pipeline
+  ddpipe new pipeline fig4
+  ddpipe new plugin my_penalty";
+
+const VERIFY: &str = "\
+Examples:
+  ddpipe verify target/release
+
+A plugin is native code that runs with your rights, here as anywhere.";
+
+const SCHEMA: &str = "\
+Examples:
+  ddpipe schema > ddpipe.schema.json
+
+Then start a pipeline with the line `#:schema ./ddpipe.schema.json`.";
+
+const COMPLETIONS: &str = "\
+Examples:
+  ddpipe completions bash > ddpipe.bash
+
+Then `source` that file in your shell's start-up file.";
 
 #[derive(Parser)]
-#[command(version, about, after_help = EXAMPLES)]
+#[command(version, about, after_help = OVERVIEW)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print no progress: only answers, warnings, errors and divergences
+    #[arg(short, long, global = true, display_order = 100)]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
 pub enum Command {
+    /// Write a shipped pipeline, or the start of a plugin
+    #[command(subcommand, after_help = NEW)]
+    New(New),
     /// Compute what isn't stored yet, and write the tables and figures
+    #[command(after_help = RUN)]
     Run {
         #[command(flatten)]
         target: Target,
@@ -44,7 +91,22 @@ pub enum Command {
     /// Time each kernel of a pipeline's networks
     Profile(Target),
     /// List the kinds of node, or describe one
-    Nodes { kind: Option<String> },
+    Nodes {
+        /// A kind of node, such as train
+        kind: Option<String>,
+        /// Describe them all, as the manual does
+        #[arg(long, conflicts_with = "kind")]
+        markdown: bool,
+    },
+    /// Check a plugin's interface, schemas, examples, gradients and backends
+    #[command(after_help = VERIFY)]
+    Verify {
+        /// Shared libraries, or folders of them [default: every loaded node that has an example]
+        plugins: Vec<PathBuf>,
+        /// The GPU to compare the CPU with, or cpu to compare none [default: any adapter]
+        #[arg(long)]
+        device: Option<String>,
+    },
     /// List the devices that can train
     Devices,
     /// Show the size of the result store, or prune it
@@ -52,6 +114,12 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<StoreAction>,
     },
+    /// Print a JSON Schema of pipelines, with which editors complete them
+    #[command(after_help = SCHEMA)]
+    Schema,
+    /// Print a script with which a shell completes ddpipe's commands
+    #[command(after_help = COMPLETIONS)]
+    Completions { shell: Shell },
     /// What the scripts of `run --slurm` call
     #[command(hide = true)]
     Job {
@@ -59,6 +127,16 @@ pub enum Command {
         #[arg(long)]
         shard: Option<Shard>,
     },
+}
+
+#[derive(Subcommand)]
+pub enum New {
+    /// Write NAME.toml and the files that it needs, or list the names
+    Pipeline { name: Option<String> },
+    /// Write the folder NAME, with a regulariser in Rust, its test and a pipeline that sweeps it
+    Plugin { name: PathBuf },
+    /// Write ddpipe_plugin.h, for a plugin in C
+    Header,
 }
 
 #[derive(Subcommand)]

@@ -2,27 +2,34 @@
 
 mod arguments;
 mod devices;
+mod new;
+mod nodes;
 mod setup;
+mod verify;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use arguments::{Choice, Command, StoreAction, Target};
-use clap::Parser;
-use ddpipe_engine::console::{bytes, columns, complain, count, say};
+use arguments::{Arguments, Choice, Command, New, StoreAction, Target};
+use clap::{CommandFactory, Parser};
+use ddpipe_engine::console::{self, bytes, columns, count, say, show};
 use ddpipe_engine::{Batch, Ending, Machine, Pipeline, Request, Result, Shard, Store};
-use ddpipe_plugin::{Cause, Error};
+use ddpipe_plugin::Cause;
 use devices::Hardware;
 
 fn main() -> ExitCode {
     // SAFETY: no thread has started yet.
     unsafe { setup::quieten_mesa() };
-    ExitCode::from(match execute(Command::parse()) {
+    let Arguments { command, quiet } = Arguments::parse();
+    if quiet {
+        console::quieten();
+    }
+    ExitCode::from(match execute(command) {
         Ok(Ending::Finished) => 0,
         Ok(Ending::Interrupted) => 130,
         Err(problem) => {
-            complain(&problem);
+            console::fail(&problem);
             if problem.cause == Cause::Input { 2 } else { 1 }
         }
     })
@@ -50,8 +57,20 @@ fn execute(command: Command) -> Result<Ending> {
             let (pipeline, hardware, _) = prepare(target)?;
             pipeline.profile(&machine(&hardware, setup::store()?)?)?;
         }
-        Command::Nodes { kind } => nodes(kind)?,
-        Command::Devices => say(devices::list()),
+        Command::New(New::Pipeline { name }) => new::pipeline(name.as_deref())?,
+        Command::New(New::Plugin { name }) => new::plugin(&name, &setup::registry()?)?,
+        Command::New(New::Header) => new::header()?,
+        Command::Verify { plugins, device } => verify::verify(&plugins, device.as_deref())?,
+        Command::Nodes { kind: Some(kind), .. } => show(nodes::describe(setup::registry()?.get(&kind)?)),
+        Command::Nodes { markdown: true, .. } => show(nodes::reference(&setup::registry()?)),
+        Command::Nodes { .. } => show(nodes::list(&setup::registry()?)),
+        Command::Schema => show(format!("{:#}", setup::registry()?.editor_schema())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "ddpipe", &mut script);
+            show(String::from_utf8_lossy(&script));
+        }
+        Command::Devices => show(devices::list()),
         Command::Store { action } => store(action)?,
         Command::Job { batch, shard } => return job(&batch, shard),
     }
@@ -59,8 +78,7 @@ fn execute(command: Command) -> Result<Ending> {
 }
 
 fn load(Choice { file, profile, settings }: Choice) -> Result<Pipeline> {
-    let working_folder = std::env::current_dir().map_err(Error::failure)?;
-    let request = Request { file, profile, settings, working_folder, ..Request::default() };
+    let request = Request { file, profile, settings, working_folder: setup::working_folder()?, ..Request::default() };
     Pipeline::load(request, setup::registry()?, setup::data_folder()?)
 }
 
@@ -95,23 +113,6 @@ fn job(file: &Path, shard: Option<Shard>) -> Result<Ending> {
     }
 }
 
-fn nodes(kind: Option<String>) -> Result<()> {
-    let registry = setup::registry()?;
-    if let Some(kind) = kind {
-        let node = registry.get(&kind)?;
-        say(format!("{} gives {}, and is from {}\n\n{}", node.name, node.output, node.origin, node.manual()));
-        return Ok(());
-    }
-    let nodes: Vec<_> = registry.types().collect();
-    for family in nodes.chunk_by(|a, b| a.origin == b.origin) {
-        let rows: Vec<_> =
-            family.iter().map(|node| [format!("  {}", node.name), node.output.to_string(), node.headline()]).collect();
-        say(format!("From {}:\n{}\n", family[0].origin, columns(&rows)));
-    }
-    say("`ddpipe nodes KIND` describes one, with its keys.");
-    Ok(())
-}
-
 fn store(action: Option<StoreAction>) -> Result<()> {
     let store = setup::store()?;
     if let Some(StoreAction::Prune { older_than, .. }) = action {
@@ -122,6 +123,6 @@ fn store(action: Option<StoreAction>) -> Result<()> {
         .usage()
         .into_iter()
         .map(|(shelf, usage)| [shelf.to_owned(), count(usage.files, "file"), bytes(usage.bytes)]);
-    say(format!("{}\n{}", store.folder.display(), columns(&rows.collect::<Vec<_>>())));
+    show(format!("{}\n{}", store.folder.display(), columns(&rows.collect::<Vec<_>>())));
     Ok(())
 }

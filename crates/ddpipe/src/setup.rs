@@ -37,6 +37,10 @@ fn folder(variable: &str, default: Option<PathBuf>) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::failure)
 }
 
+pub fn working_folder() -> Result<PathBuf> {
+    env::current_dir().map_err(Error::failure)
+}
+
 pub fn store() -> Result<Store> {
     Ok(Store { folder: folder("DDPIPE_CACHE", dirs::cache_dir())? })
 }

@@ -8,6 +8,7 @@ use crate::{default_width, image_size, weights};
 /// The last three end in 2×2 max-pooling. A global max-pool and a linear layer follow. The layers
 /// are `conv1`…`conv4`, `bn1`…`bn4` and `fc`, each with `.weight` and `.bias`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "width": 4 }]))]
 pub struct Cnn5 {
     /// The channels of the first block.
     #[serde(default = "default_width")]

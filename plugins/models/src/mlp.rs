@@ -4,6 +4,7 @@ use crate::weights;
 
 /// A fully connected network on the flattened input. Its layers are `fc1`, `fc2` and so on.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "hidden": [32, 16] }, { "hidden": [32], "activation": "tanh", "bias": false }]))]
 pub struct Mlp {
     /// The width of each hidden layer. With none, the model is linear.
     #[schemars(length(max = 1000), inner(range(min = 1)))]

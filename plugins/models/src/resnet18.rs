@@ -8,6 +8,7 @@ use crate::{default_width, image_size, weights};
 /// channels, then a global average and `fc`. Block `layerS.B` (S from 1, B from 0) has `bn1`,
 /// `conv1`, `bn2` and `conv2`, and a 1×1 `shortcut` where it halves the image.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "width": 2 }]))]
 pub struct Resnet18 {
     /// The channels of the first stage.
     #[serde(default = "default_width")]

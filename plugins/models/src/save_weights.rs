@@ -6,6 +6,7 @@ use safetensors::tensor::TensorView;
 /// Each point of the sweep gets a file, such as `NODE,lambda=0.1,seed=2.safetensors`, with every parameter and running
 /// statistic under PyTorch's name. A training that diverged gets none. `NODE.csv` has each point's `step` and `status`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "weights": "train.weights" }]))]
 pub struct SaveWeights {
     /// A training's weights, such as "train.weights".
     weights: Snapshots,

@@ -6,6 +6,7 @@ use crate::scope::Scope;
 ///
 /// The rate is the scheduled one. Unlike `l2`, it never passes through momentum or Adam's scaling.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "strength": 0.1, "parameters": "*.weight" }]))]
 pub struct DecoupledDecay {
     /// λ, which PyTorch's `AdamW` calls `weight_decay`.
     #[schemars(range(min = 0))]

@@ -4,6 +4,7 @@ use ddpipe_plugin::prelude::*;
 ///
 /// In training it zeroes each value with probability `rate`, and divides the rest by 1 − `rate`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "rate": 0.2 }]))]
 pub struct Dropout {
     /// The probability of dropping a value.
     #[schemars(range(min = 0), extend("exclusiveMaximum" = 1))]

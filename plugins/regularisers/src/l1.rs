@@ -6,6 +6,7 @@ use crate::scope::Scope;
 ///
 /// Its gradient at zero is zero, as in PyTorch. Weights come close to zero, but don't stay there.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "strength": 0.001 }]))]
 pub struct L1 {
     /// λ.
     #[schemars(range(min = 0))]

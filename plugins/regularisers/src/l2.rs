@@ -6,6 +6,7 @@ use crate::scope::Scope;
 ///
 /// That is the gradient of `strength`·|θ|²/2, added to the batch's mean loss.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "strength": 0.01 }, { "strength": 0.01, "exempt": ["biases", "batch_norm"] }]))]
 pub struct L2 {
     /// λ.
     #[schemars(range(min = 0))]

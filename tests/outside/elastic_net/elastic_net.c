@@ -15,6 +15,7 @@ static void describe(const DdpipeCallbacks *host) {
             "description": "The elastic net: adds strength * (mix * |w| + (1 - mix) * w^2 / 2) for each parameter w.",
             "type": "object",
             "required": ["strength"],
+            "examples": [{"strength": 0.01}],
             "properties": {
                 "strength": {"description": "The penalty's weight.", "type": "number", "minimum": 0},
                 "mix": {"description": "1 is `l1`; 0 is `l2`.",

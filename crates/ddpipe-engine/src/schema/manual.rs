@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use serde_json::Value as Json;
+
 use super::{Fields, Role, Schema, Shape};
 
 impl Schema {
@@ -31,59 +33,101 @@ impl Schema {
         }
     }
 
-    /// Its description, then each key's.
     pub fn manual(&self) -> String {
-        let mut text = format!("{}\n\n", self.description);
-        self.write_parts(&mut text, 0, None);
-        text.trim_end().to_owned()
+        self.page(Style::Plain)
+    }
+
+    /// Its description, then each key's, then its examples.
+    pub(super) fn page(&self, style: Style) -> String {
+        let mut page = Page { text: format!("{}\n\n", self.description), style };
+        self.write_parts(&mut page, 0, None);
+        for example in self.examples.iter().filter_map(inline_toml) {
+            _ = write!(page.text, "\nFor example: {}\n", style.code(&example));
+        }
+        page.text.trim().to_owned()
     }
 
     /// Keys that `enclosing` has documented, and passes down, are only named.
-    fn write_parts(&self, text: &mut String, depth: usize, enclosing: Option<&Fields>) {
+    fn write_parts(&self, page: &mut Page, depth: usize, enclosing: Option<&Fields>) {
         match &self.shape {
-            Shape::List { rest, .. } => rest.write_parts(text, depth, enclosing),
+            Shape::List { rest, .. } => rest.write_parts(page, depth, enclosing),
             Shape::Either(options) => {
                 for option in options {
-                    if option.fields().is_some() || !option.description.is_empty() {
-                        write_lines(text, depth, &option.summary());
-                        write_lines(text, depth + 1, &option.description);
+                    let listed = option.fields().is_some() || !option.description.is_empty();
+                    if listed {
+                        page.entry(depth, &option.summary(), &option.description);
                     }
-                    option.write_parts(text, depth + 1, None);
+                    option.write_parts(page, depth + usize::from(listed), None);
                 }
             }
-            Shape::Table(fields) => fields.write(text, depth, enclosing),
+            Shape::Table(fields) => fields.write(page, depth, enclosing),
             _ => {}
         }
     }
 }
 
 impl Fields {
-    fn write(&self, text: &mut String, depth: usize, enclosing: Option<&Self>) {
-        let mut inherited = Vec::new();
+    fn write(&self, page: &mut Page, depth: usize, enclosing: Option<&Self>) {
+        let (mut inherited, style) = (Vec::new(), page.style);
         for (key, schema) in &self.named {
             if enclosing.is_some_and(|outer| outer.named.contains_key(key)) {
-                inherited.push(key.as_str());
+                inherited.push(style.code(key));
             } else if self.tag().is_none_or(|(tag_key, _)| tag_key != key) {
-                let need = match &schema.default {
+                let need = match schema.default.as_ref().and_then(inline_toml) {
                     _ if self.required.contains(key) => "; required".to_owned(),
                     Some(default) if !matches!(schema.role, Some(Role::At | Role::Over)) => {
-                        format!("; default {default}")
+                        format!("; default {}", style.code(&default))
                     }
                     _ => String::new(),
                 };
-                write_lines(text, depth, &format!("{key}: {}{need}", schema.summary()));
-                write_lines(text, depth + 1, &schema.description);
-                schema.write_parts(text, depth + 1, schema.inherits.then_some(self));
+                page.entry(depth, &format!("{}: {}{need}", style.code(key), schema.summary()), &schema.description);
+                schema.write_parts(page, depth + 1, schema.inherits.then_some(self));
             }
         }
         if !inherited.is_empty() {
-            write_lines(text, depth, &format!("Inherits, and may restate: {}", inherited.join(", ")));
+            page.entry(depth, &format!("Inherits, and may restate: {}", inherited.join(", ")), "");
         }
     }
 }
 
-fn write_lines(text: &mut String, depth: usize, lines: &str) {
-    for line in lines.lines() {
-        _ = writeln!(text, "{}{line}", "    ".repeat(depth));
+/// A value as a pipeline would state it. None if it holds a null.
+pub fn inline_toml(value: &Json) -> Option<String> {
+    Some(toml::Value::try_from(value).ok()?.to_string())
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Style {
+    Plain,
+    Markdown,
+}
+
+impl Style {
+    fn code(self, text: &str) -> String {
+        match self {
+            Self::Plain => text.to_owned(),
+            Self::Markdown => format!("`{text}`"),
+        }
+    }
+}
+
+struct Page {
+    text: String,
+    style: Style,
+}
+
+impl Page {
+    fn entry(&mut self, depth: usize, heading: &str, description: &str) {
+        match self.style {
+            Style::Plain => {
+                let lines = description.lines().map(|line| (depth + 1, line));
+                for (depth, line) in [(depth, heading)].into_iter().chain(lines) {
+                    _ = writeln!(self.text, "{}{line}", "    ".repeat(depth));
+                }
+            }
+            Style::Markdown => {
+                let line = format!("{}- {heading}. {}", "  ".repeat(depth), description.replace('\n', " "));
+                _ = writeln!(self.text, "{}", line.trim_end());
+            }
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! The part of JSON Schema in which plugins describe their keys.
 
 mod check;
+mod editor;
 mod manual;
+mod node;
 
 use ddpipe_plugin::keys::{INHERITS, PORT, ROLE};
 use ddpipe_plugin::value::Kind;
 use indexmap::IndexMap;
+pub use manual::inline_toml;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -17,6 +20,7 @@ pub struct Schema {
     pub inherits: bool,
     pub description: String,
     pub default: Option<Json>,
+    examples: Vec<Json>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -63,6 +67,7 @@ pub struct Fields {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bound {
+    keyword: &'static str,
     words: &'static str,
     limit: f64,
     holds: Comparison,
@@ -96,6 +101,7 @@ impl Schema {
             schema.description = description.to_owned();
         }
         schema.default = json.get("default").filter(|default| !default.is_null()).cloned();
+        schema.examples = list(&json["examples"]).to_vec();
         schema
     }
 
@@ -164,7 +170,7 @@ impl Shape {
             "string" => Self::Text,
             "number" | "integer" => {
                 let bound = |&(keyword, words, holds)| {
-                    Some(Bound { words, holds, limit: json.get::<&str>(keyword)?.as_f64()? })
+                    Some(Bound { keyword, words, holds, limit: json.get::<&str>(keyword)?.as_f64()? })
                 };
                 Self::Number { whole: name == "integer", bounds: BOUNDS.iter().filter_map(bound).collect() }
             }

@@ -21,10 +21,14 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn keys() -> Vec<&'static str> {
+        [&OTHERS[..], &FOR_ALL, &FOR_SHARDS].concat()
+    }
+
     pub fn new(document: &Document) -> Result<Self> {
         let table = document.root.get("slurm");
         let get = |key: &str| table?.get(key);
-        table.map(|table| table.allow_keys(&[&OTHERS[..], &FOR_ALL, &FOR_SHARDS].concat())).transpose()?;
+        table.map(|table| table.allow_keys(&Self::keys())).transpose()?;
         let flags = |keys: &[&str], options: &str| {
             let stated = keys.iter().filter_map(|key| Some(flag(key, get(key)?)));
             stated.chain(get(options).into_iter().flat_map(Item::items).map(option)).collect::<Result<Vec<_>>>()

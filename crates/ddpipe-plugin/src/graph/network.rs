@@ -42,6 +42,8 @@ pub struct Network {
     pub output: Tensor,
     /// What training compares the output with. Evaluation uses the data's own targets.
     pub targets: Tensor,
+    /// Whether the targets are numbers, and not one-hot labels.
+    pub regression: bool,
     /// Scalars that are added to the training loss.
     pub penalties: Vec<Tensor>,
     /// Parameters, each with a value to give it after the optimiser's step. They apply in
@@ -63,6 +65,7 @@ impl Network {
             input: Op::Input(Shape::batched(input)).into(),
             output: targets.clone(),
             targets,
+            regression: false,
             penalties: Vec::new(),
             updates: Vec::new(),
             decays: Vec::new(),

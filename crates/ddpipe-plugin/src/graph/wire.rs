@@ -19,6 +19,8 @@ struct Wire {
     input: usize,
     output: usize,
     targets: usize,
+    #[serde(default)]
+    regression: bool,
     penalties: Vec<usize>,
     updates: Vec<(usize, usize)>,
     #[serde(default)]
@@ -45,6 +47,7 @@ impl Network {
             input: places[&self.input],
             output: places[&self.output],
             targets: places[&self.targets],
+            regression: self.regression,
             penalties: all(&self.penalties),
             updates: pairs(&self.updates),
             decays: pairs(&self.decays),
@@ -78,6 +81,7 @@ impl Network {
             input: get(wire.input)?,
             output: get(wire.output)?,
             targets: get(wire.targets)?,
+            regression: wire.regression,
             penalties: wire.penalties.into_iter().map(get).collect::<Result<_>>()?,
             updates: pairs(wire.updates)?,
             decays: pairs(wire.decays)?,

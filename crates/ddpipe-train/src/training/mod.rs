@@ -88,7 +88,8 @@ impl Training {
         let recipe: Recipe = serde_json::from_value(keys).map_err(Error::input)?;
         let data = &recipe.data;
         let outputs = checks::data(data, host).map_err(|error| error.at("data"))?;
-        let mut network = recipe.model.build(&Network::new(data.train.input_shape(), outputs), host)?;
+        let empty = Network { regression: data.classes.is_none(), ..Network::new(data.train.input_shape(), outputs) };
+        let mut network = recipe.model.build(&empty, host)?;
         let about = [&network.about[..], &data.about].concat();
         let mut needs_wgsl = None;
         let mut vet = |network: &Network, function: &Function| {

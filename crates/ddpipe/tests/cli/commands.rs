@@ -124,10 +124,12 @@ fn a_run_of_many_hours_says_so() {
 }
 
 #[test]
-fn the_manuals_example_is_valid() {
-    let manual = include_str!("../../../../docs/pipelines.md");
-    let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
-    assert_has(&Project::new(example).expect(0, "check p.toml --profile wide"), &["45 trainings"]);
+fn label_smoothing_refuses_regression_with_several_targets() {
+    let project = Project::new(SWEEP);
+    project.write("rows.csv", "x,a,b\n".to_owned() + &"1.5,2.5,3.5\n2.5,1.5,0.5\n".repeat(10));
+    let data = "nodes.images={use='csv',path='rows.csv',target=['a','b'],task='regression'}";
+    let said = project.expect(2, &format!("check p.toml --set {data} --set nodes.decay.use=label_smoothing"));
+    assert_has(&said, &["label smoothing needs labels"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::pages::repository;
 use crate::project::{Project, printed};
 
 const PIPELINE: &str = r#"format = 1
@@ -25,17 +26,20 @@ batch_size = 8
 optimiser = { kind = "sgd", rate = 0.1 }
 "#;
 
-fn group_lasso_matches_pytorch(device: &str) {
-    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests");
+/// Runs cargo on a plugin's crate, and puts its library in `destination`. To save time, all share one dev build's folder.
+pub fn cargo(command: &str, plugin: &Path, name: &str, destination: &Path) {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
-    let mut build = Command::new(env!("CARGO"));
-    build.arg("build").arg("--target-dir").arg(&target).current_dir(tests.join("outside/group_lasso"));
-    printed(0, &build.output().unwrap());
+    let mut cargo = Command::new(env!("CARGO"));
+    let said = printed(0, &cargo.arg(command).arg("--target-dir").arg(&target).current_dir(plugin).output().unwrap());
+    assert!(!said.contains("warning: `"), "{said}");
+    let library = format!("{DLL_PREFIX}{name}{DLL_SUFFIX}");
+    fs::create_dir_all(destination).unwrap();
+    fs::copy(target.join("debug").join(&library), destination.join(library)).unwrap();
+}
 
-    let project = Project::new(PIPELINE);
-    let library = format!("{DLL_PREFIX}group_lasso{DLL_SUFFIX}");
-    fs::create_dir(project.path("plugins")).unwrap();
-    fs::copy(target.join("debug").join(&library), project.path("plugins").join(library)).unwrap();
+fn group_lasso_matches_pytorch(device: &str) {
+    let (tests, project) = (repository().join("tests"), Project::new(PIPELINE));
+    cargo("build", &tests.join("outside/group_lasso"), "group_lasso", &project.path("plugins"));
     fs::copy(tests.join("reference/group_lasso.npz"), project.path("data.npz")).unwrap();
     project.expect(0, &format!("run p.toml --device {device}"));
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
@@ -100,6 +100,11 @@ impl Project {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).with_file_name("")).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
     /// Its arguments are separated by spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(&self.executable);
@@ -114,10 +119,10 @@ impl Project {
         printed(status, &self.command(arguments).output().unwrap())
     }
 
-    /// Runs the pipeline on the CPU.
+    /// Runs the pipeline on the CPU. Paths that it prints have `/` on every system.
     #[track_caller]
     pub fn run(&self, options: &str) -> String {
-        self.expect(0, &format!("run p.toml --device cpu {options}"))
+        self.expect(0, &format!("run p.toml --device cpu {options}")).replace(MAIN_SEPARATOR, "/")
     }
 
     /// The tables and figures that a run wrote.

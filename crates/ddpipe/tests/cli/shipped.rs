@@ -1,12 +1,13 @@
 //! The pipelines in `pipelines/`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use crate::pages::repository;
 use crate::project::{Project, printed};
 
 fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../pipelines")
+    repository().join("pipelines")
 }
 
 #[test]

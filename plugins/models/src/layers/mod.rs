@@ -13,6 +13,9 @@ use crate::weights;
 /// A layer without a `name` is numbered within its kind, from 1: `conv1`, `bn1`, `fc1`. Its
 /// parameters are `<name>.weight` and `<name>.bias`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "layers": [
+    { "kind": "conv", "channels": 4 }, { "kind": "sigmoid" }, { "kind": "average_pool" }, { "kind": "linear" },
+] }]))]
 pub struct Layers {
     /// From input to output. The last gives a value for each class or target.
     #[schemars(length(min = 1, max = 1000))]

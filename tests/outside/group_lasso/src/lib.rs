@@ -3,6 +3,7 @@ use ddpipe_plugin::prelude::*;
 /// The group lasso: adds `strength` times the norm of each unit's incoming weights to the loss,
 /// which drives whole units to zero.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "strength": 0.01, "parameters": "*.weight" }]))]
 struct GroupLasso {
     /// λ.
     #[schemars(range(min = 0))]

@@ -4,6 +4,7 @@ use ddpipe_plugin::prelude::*;
 /// The max-norm constraint: after each step, a unit whose incoming weights are longer than
 /// `limit` has them scaled back to that length, as by PyTorch's `renorm`.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [{ "limit": 0.3, "parameters": "*.weight" }]))]
 pub struct MaxNorm {
     /// The longest that a unit's weights may be.
     #[schemars(range(min = 0))]

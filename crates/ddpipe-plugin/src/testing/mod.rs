@@ -1,10 +1,13 @@
-//! A host for a plugin's own tests.
+//! For a plugin's own tests: a host, and the values of tensors.
+
+mod point;
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use point::Point;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
