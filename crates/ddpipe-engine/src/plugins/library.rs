@@ -1,6 +1,8 @@
 //! Opens a plugin's table.
 
 use std::error::Error as _;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use ddpipe_plugin::abi::{self, Bytes};
@@ -18,6 +20,9 @@ pub struct Library(&'static abi::Plugin);
 impl Library {
     /// None if the library lacks the entry `symbol`.
     pub fn open(path: &Path, symbol: &str) -> Result<Option<Self>> {
+        if is_cut_short(path).unwrap_or(false) {
+            return Err(Error::input("it isn't a shared library, but only the start of one; build or copy it again"));
+        }
         let library = load(path).map_err(|error| {
             let why = error.source().map_or(error.to_string(), ToString::to_string);
             Error::input(format!("it isn't a shared library that this machine can load ({why})"))
@@ -67,6 +72,14 @@ impl Library {
         // SAFETY: the callbacks and the request are valid throughout the call.
         Exchange::new(host, request).run(|callbacks| unsafe { (self.0.call)(callbacks, Bytes::new(&json)) })
     }
+}
+
+/// Whether a 64-bit ELF file ends before its table of sections. Linux's loader would crash on it.
+fn is_cut_short(path: &Path) -> io::Result<bool> {
+    let (mut file, mut header) = (File::open(path)?, [[0; 8]; 6]);
+    file.read_exact(header.as_flattened_mut())?;
+    let [magic, .., sections_start] = header;
+    Ok(magic.starts_with(b"\x7fELF\x02") && file.metadata()?.len() < u64::from_ne_bytes(sections_start))
 }
 
 /// Loading runs the library's own code.

@@ -39,7 +39,8 @@ fn a_file_that_is_missing_or_no_library() {
     let file = format!("c{DLL_SUFFIX}");
     let project = Project::new(&CANNED.replace("'plugins'", &format!("'{file}'")));
     assert_has(&project.expect(2, "check p.toml"), &[&file, "No such file", "p.toml:1:"]);
-    for contents in ["", "not a library"] {
+    let whole = fs::read(project.path(project.compile_canned("whole", &[]))).unwrap();
+    for contents in [b"", &b"not a library"[..], &whole[..whole.len() / 3]] {
         fs::write(project.path(&file), contents).unwrap();
         assert_has(&project.expect(2, "check p.toml"), &[&file, "isn't a shared library"]);
     }
