@@ -1,6 +1,7 @@
 //! Each kernel as plain loops in f64. A batched tensor is `[elements][examples]`.
 
-use ddpipe_plugin::graph::{Binary, Reduction, Unary};
+use ddpipe_plugin::graph::Reduction;
+use ddpipe_plugin::testing::{binary, unary};
 use ddpipe_train::backend::*;
 
 use super::cases::Case;
@@ -144,31 +145,5 @@ fn expression(expression: &Expression, reads: &[Vec<f64>], step: &MemberStep, re
             Some(Reduce { reduction: Reduction::Sum, into }) => result[stored(into)] += value,
             Some(Reduce { reduction: Reduction::Max, into }) => result[stored(into)] = result[stored(into)].max(value),
         }
-    }
-}
-
-fn unary(operation: Unary, a: f64) -> f64 {
-    match operation {
-        Unary::Negate => -a,
-        Unary::Abs => a.abs(),
-        Unary::Sign => f64::from(a > 0.0) - f64::from(a < 0.0),
-        Unary::Sqrt => a.sqrt(),
-        Unary::Exp => a.exp(),
-        Unary::Log => a.ln(),
-        Unary::Relu => a.max(0.0),
-        Unary::Tanh => a.tanh(),
-        Unary::Sigmoid => 1.0 / (1.0 + (-a).exp()),
-    }
-}
-
-fn binary(operation: Binary, a: f64, b: f64) -> f64 {
-    match operation {
-        Binary::Add => a + b,
-        Binary::Subtract => a - b,
-        Binary::Multiply => a * b,
-        Binary::Divide => a / b,
-        Binary::Maximum => a.max(b),
-        Binary::Less => f64::from(a < b),
-        Binary::Equal => f64::from(a == b),
     }
 }

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use point::Point;
+pub use point::{Point, binary, unary};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

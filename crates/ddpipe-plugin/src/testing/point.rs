@@ -161,7 +161,8 @@ fn last(shape: &Shape) -> [usize; 3] {
     shape.dims.last_chunk().copied().unwrap_or_default()
 }
 
-fn unary(op: Unary, x: f64) -> f64 {
+/// What an operation makes of one number.
+pub fn unary(op: Unary, x: f64) -> f64 {
     match op {
         Unary::Negate => -x,
         Unary::Abs => x.abs(),
@@ -175,7 +176,8 @@ fn unary(op: Unary, x: f64) -> f64 {
     }
 }
 
-fn binary(op: Binary, a: f64, b: f64) -> f64 {
+/// What an operation makes of two numbers.
+pub fn binary(op: Binary, a: f64, b: f64) -> f64 {
     match op {
         Binary::Add => a + b,
         Binary::Subtract => a - b,

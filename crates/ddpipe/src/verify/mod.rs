@@ -21,10 +21,7 @@ use crate::setup;
 /// With no `plugins`, takes every node that has an example.
 pub fn verify(plugins: &[PathBuf], device: Option<&str>) -> Result<()> {
     let registry = load(plugins)?;
-    let mut nodes = Vec::from_iter(registry.types().filter(|node| plugins.is_empty() && !node.examples().is_empty()));
-    for plugin in plugins {
-        nodes.extend(nodes_from(plugin, &registry)?);
-    }
+    let nodes = chosen(plugins, &registry)?;
     let verbose = !console::is_quiet();
     // The examples' runs would talk of files that are gone at once.
     console::quieten();
@@ -48,12 +45,17 @@ fn load(plugins: &[PathBuf]) -> Result<Registry> {
     Ok(registry)
 }
 
-fn nodes_from<'a>(plugin: &Path, registry: &'a Registry) -> Result<Vec<&'a NodeType>> {
-    let path = plugin.canonicalize().map_err(Error::input)?;
-    let nodes = Vec::from_iter(registry.types().filter(|node| Path::new(&node.origin).starts_with(&path)));
+fn chosen<'a>(plugins: &[PathBuf], registry: &'a Registry) -> Result<Vec<&'a NodeType>> {
+    if plugins.is_empty() {
+        return Ok(registry.types().filter(|node| !node.examples().is_empty()).collect());
+    }
+    // A plugin that is bundled, or on the plugin path, is loaded anyway.
+    let (anyway, paths) = (load(&[])?, Vec::from_iter(plugins.iter().flat_map(|path| path.canonicalize())));
+    let named = |node: &NodeType| paths.iter().any(|path| Path::new(&node.origin).starts_with(path));
+    let nodes = Vec::from_iter(registry.types().filter(|node| anyway.get(&node.name).is_err() || named(node)));
     if nodes.is_empty() {
         let hint = "name a built library or its folder, such as target/release";
-        return Err(Error::input(format!("{} holds no node; {hint}", plugin.display())).into());
+        return Err(Error::input(format!("{} holds no node; {hint}", plugins[0].display())).into());
     }
     Ok(nodes)
 }
