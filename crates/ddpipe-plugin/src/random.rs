@@ -7,6 +7,7 @@ use std::f64::consts::TAU;
 pub struct Random(u64);
 
 /// The SplitMix64 finaliser (Steele, Lea and Flood, 2014).
+#[inline]
 fn mix(mut bits: u64) -> u64 {
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -23,6 +24,7 @@ impl Random {
         Self(mix(!self.bits(index)))
     }
 
+    #[inline]
     pub fn bits(self, index: u64) -> u64 {
         mix(self.0.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
     }
@@ -49,6 +51,57 @@ impl Random {
             order.swap(last, self.below(last as u64, last + 1));
         }
         order
+    }
+}
+
+#[cfg(feature = "normals")]
+mod normals {
+    use std::convert::Infallible;
+
+    use rand_core::{TryRng, utils::fill_bytes_via_next_word};
+    use rand_distr::{Distribution, StandardNormal};
+
+    use super::Random;
+
+    /// A stream's bits, from one index on.
+    struct Sequence(Random, u64);
+
+    impl TryRng for Sequence {
+        type Error = Infallible;
+
+        fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+            self.try_next_u64().map(|bits| bits as u32)
+        }
+
+        #[inline]
+        fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+            self.1 += 1;
+            Ok(self.0.bits(self.1 - 1))
+        }
+
+        fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+            fill_bytes_via_next_word(bytes, || self.try_next_u64())
+        }
+    }
+
+    impl Random {
+        /// Endless standard normals, by the ziggurat method. They come much faster than from [`Self::normal`], but
+        /// only in order, so give each row of a matrix a [stream](Self::stream) of its own.
+        #[inline]
+        pub fn normals(self) -> impl Iterator<Item = f64> {
+            StandardNormal.sample_iter(Sequence(self, 0))
+        }
+    }
+
+    #[test]
+    fn the_rows_of_a_matrix_are_normal_and_uncorrelated() {
+        let row = |row| Random::new(1, "rows").stream(row).normals().take(2).collect::<Vec<_>>();
+        let mean = |f: &dyn Fn(u64) -> f64| (0..100_000).map(f).sum::<f64>() / 1e5;
+        assert!(mean(&|i| row(i)[0]).abs() < 0.015);
+        assert!((mean(&|i| row(i)[1].powi(2)) - 1.0).abs() < 0.02);
+        assert!((mean(&|i| row(i)[1].powi(4)) - 3.0).abs() < 0.15);
+        assert!(mean(&|i| row(i)[0] * row(i)[1]).abs() < 0.015);
+        assert!(mean(&|i| row(i)[0] * row(i + 1)[0]).abs() < 0.015);
     }
 }
 

@@ -47,13 +47,18 @@ impl GaussianLinear {
             return Ok(Split { inputs: outline(input_shape), rows: None, targets: outline(target_shape) });
         }
         let random = Random::new(self.seed, &format!("gaussian_linear.{name}"));
-        let mut inputs = Vec::with_capacity(examples * features);
+        let mut inputs = vec![0.0; examples * features];
         let mut targets = Vec::with_capacity(examples);
-        for example in 0..examples {
-            let random = random.stream(example as u64);
-            inputs.extend(self.deviations.iter().zip(1..).map(|(deviation, index)| deviation * random.normal(index)));
-            let signal: f64 = inputs[example * features..].iter().zip(coefficients).map(|(x, theta)| x * theta).sum();
-            targets.push(signal + self.noise * random.normal(0));
+        for (example, row) in (0..).zip(inputs.chunks_mut(features)) {
+            let mut normals = random.stream(example).normals();
+            let mut signal = 0.0;
+            for (((x, deviation), theta), normal) in
+                row.iter_mut().zip(&self.deviations).zip(coefficients).zip(&mut normals)
+            {
+                *x = deviation * normal;
+                signal += *x * theta;
+            }
+            targets.extend(normals.next().map(|normal| signal + self.noise * normal));
         }
         let (inputs, targets) = (Array::new(host, input_shape, &inputs), Array::new(host, target_shape, &targets));
         Ok(Split { inputs, rows: None, targets })

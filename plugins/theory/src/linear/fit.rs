@@ -32,19 +32,19 @@ enum Ridge<'a> {
     /// θ = (XᵀX + nλ)⁻¹Xᵀy.
     Primal(ShiftedSystems),
     /// θ = Xᵀ(XXᵀ + nλ)⁻¹y, which at λ = 0 is the solution of least norm.
-    Dual(ShiftedSystems, &'a Examples),
+    Dual(ShiftedSystems, &'a Examples<'a>),
     /// XᵀX and Xᵀy for the features that aren't removed. Only Cholesky's method stays accurate when penalties or
     /// features differ by many orders of magnitude, and it needs a factorisation for each λ.
     Uneven { gram: Mat<f64>, moment: Col<f64>, kept: Vec<usize>, scales: &'a [f64] },
 }
 
 impl<'a> Ridge<'a> {
-    fn new(train: &'a Examples, scales: &'a [f64]) -> Self {
+    fn new(train: &'a Examples<'a>, scales: &'a [f64]) -> Self {
         let equal = scales.iter().all(|&scale| scale == 1.0);
         if equal && scales.len() > train.count() {
-            return Self::Dual(ShiftedSystems::new(gram(train.inputs.transpose()), train.targets.as_ref()), train);
+            return Self::Dual(ShiftedSystems::new(gram(train.inputs().transpose()), train.targets.as_ref()), train);
         }
-        let (gram, moment) = (gram(train.inputs.as_ref()), &train.inputs * &train.targets);
+        let (gram, moment) = (gram(train.inputs()), train.inputs() * &train.targets);
         let energies = gram.diagonal().column_vector();
         if equal && energies.max() < energies.min().map(|least| 1e6 * least) {
             return Self::Primal(ShiftedSystems::new(gram, moment.as_ref()));
@@ -58,7 +58,7 @@ impl<'a> Ridge<'a> {
     fn solve(&self, shifts: &[f64]) -> Result<Mat<f64>> {
         match self {
             Self::Primal(systems) => systems.solve(shifts),
-            Self::Dual(systems, train) => Ok(&train.inputs * systems.solve(shifts)?),
+            Self::Dual(systems, train) => Ok(train.inputs() * systems.solve(shifts)?),
             Self::Uneven { gram, moment, kept, scales } => {
                 let mut estimates = Mat::zeros(scales.len(), shifts.len());
                 let mut solution = Col::zeros(0);
@@ -128,7 +128,7 @@ struct Descent {
 impl Descent {
     fn new(train: &Examples, rates: &[f64]) -> Result<Self> {
         let roots: Col<f64> = rates.iter().map(|rate| (rate / train.count() as f64).sqrt()).collect();
-        let rescaled = roots.as_diagonal() * &train.inputs;
+        let rescaled = roots.as_diagonal() * train.inputs();
         let dual = rates.len() > train.count();
         let eigen = gram(if dual { rescaled.transpose() } else { rescaled.as_ref() }).self_adjoint_eigen(Side::Lower);
         let eigen =

@@ -1,48 +1,80 @@
 //! Regression data as matrices, and the report on estimates fitted to it.
 
+use std::ops::Deref;
+
 use ddpipe_plugin::prelude::*;
+use faer::Accum;
+use faer::linalg::matmul::matmul;
 use faer::prelude::*;
 
 use super::truth::{Shrinkage, Truth, by_feature};
 use crate::algebra::{BATCH, check_size};
 use crate::rows::{titled, with_rows};
 
-pub struct Examples {
-    /// Xᵀ, with a column for each example.
-    pub inputs: Mat<f64>,
+/// How many examples are predicted at a time, so that they stay in cache for every batch of estimates.
+const BLOCK: usize = 96;
+/// How many batches of estimates are held at a time.
+const BATCHES: usize = 8;
+
+pub struct Examples<'a> {
+    /// Row-major. It is the host's own array where that needs no change.
+    inputs: Box<dyn Deref<Target = [f64]> + 'a>,
+    features: usize,
     pub targets: Col<f64>,
 }
 
-impl Examples {
-    fn read(split: &Split, features: usize, data: &Data, host: &dyn Host) -> Result<Self> {
-        fn gather<T: Element>(split: &Split, features: usize, host: &dyn Host) -> Result<Mat<f64>> {
-            let (values, rows) = (split.inputs.read::<T>(host)?, split.input_rows(host)?);
-            Ok(Mat::from_fn(features, rows.len(), |i, example| values[rows[example] as usize * features + i].into()))
-        }
-        let mut inputs = match split.inputs.dtype {
-            Dtype::U8 => gather::<u8>(split, features, host),
-            Dtype::U32 => gather::<u32>(split, features, host),
-            Dtype::F32 => gather::<f32>(split, features, host),
-            Dtype::F64 => gather::<f64>(split, features, host),
-        }?;
-        if let Some(Normalisation { mean, deviation }) = &data.normalisation {
-            let channel = |i: usize| i * mean.len() / features;
-            inputs = Mat::from_fn(features, inputs.ncols(), |i, j| {
-                (inputs[(i, j)] - mean[channel(i)]) / deviation[channel(i)]
-            });
-        }
-        Ok(Self { inputs, targets: split.targets.to_f64(host)?.into_iter().collect() })
+impl<'a> Examples<'a> {
+    fn read(split: &Split, features: usize, data: &Data, host: &'a dyn Host) -> Result<Self> {
+        let rows = split.input_rows(host)?;
+        let inputs: Box<dyn Deref<Target = [f64]>> = match split.inputs.dtype {
+            Dtype::F64 if split.rows.is_none() && data.normalisation.is_none() => Box::new(split.inputs.read(host)?),
+            Dtype::U8 => Box::new(gather::<u8>(&split.inputs.read(host)?, &rows, features, data)),
+            Dtype::U32 => Box::new(gather::<u32>(&split.inputs.read(host)?, &rows, features, data)),
+            Dtype::F32 => Box::new(gather::<f32>(&split.inputs.read(host)?, &rows, features, data)),
+            Dtype::F64 => Box::new(gather::<f64>(&split.inputs.read(host)?, &rows, features, data)),
+        };
+        Ok(Self { inputs, features, targets: split.targets.to_f64(host)?.into_iter().collect() })
+    }
+
+    /// Xᵀ, with a column for each example.
+    pub fn inputs(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.inputs, self.features, self.count())
     }
 
     pub fn count(&self) -> usize {
         self.targets.nrows()
     }
 
-    /// The mean squared error of each column of coefficients.
-    fn errors(&self, estimates: &Mat<f64>) -> Vec<f64> {
-        let predictions = self.inputs.transpose() * estimates;
-        predictions.col_iter().map(|column| (column - &self.targets).squared_norm_l2() / self.count() as f64).collect()
+    /// The mean squared error of each row of coefficients, in batches.
+    fn errors(&self, batches: &[Mat<f64>]) -> Vec<f64> {
+        let (mut sums, mut room) = (vec![[0.0; BATCH]; batches.len()], [[0.0; BATCH]; BLOCK]);
+        for first in (0..self.count()).step_by(BLOCK) {
+            let count = BLOCK.min(self.count() - first);
+            for (estimates, sums) in batches.iter().zip(&mut sums) {
+                let predictions = MatMut::from_column_major_slice_mut(room[..count].as_flattened_mut(), BATCH, count);
+                matmul(predictions, Accum::Replace, estimates, self.inputs().subcols(first, count), 1.0, Par::Seq);
+                for (predictions, target) in room.iter().zip(self.targets.subrows(first, count).iter()) {
+                    sums.iter_mut()
+                        .zip(predictions)
+                        .for_each(|(sum, prediction)| *sum += (prediction - target).powi(2));
+                }
+            }
+        }
+        sums.iter().flatten().map(|sum| sum / self.count() as f64).collect()
     }
+}
+
+/// Some rows of an array of inputs, normalised.
+fn gather<T: Element>(values: &[T], rows: &[u32], features: usize, data: &Data) -> Vec<f64> {
+    let mut inputs: Vec<f64> = Vec::with_capacity(rows.len() * features);
+    for &row in rows {
+        inputs.extend(values[row as usize * features..][..features].iter().map(|&value| value.into()));
+    }
+    if let Some(Normalisation { mean, deviation }) = &data.normalisation {
+        let channels: Vec<usize> = (0..features).map(|feature| feature * mean.len() / features).collect();
+        inputs.iter_mut().zip(channels.iter().cycle()).for_each(|(x, &c)| *x = (*x - mean[c]) / deviation[c]);
+    }
+    inputs
 }
 
 pub struct Problem<'a> {
@@ -50,11 +82,11 @@ pub struct Problem<'a> {
     pub features: usize,
     truth: Option<Truth>,
     /// The training split comes first. There are none while checking.
-    splits: Vec<Examples>,
+    splits: Vec<Examples<'a>>,
 }
 
 impl<'a> Problem<'a> {
-    pub fn read(data: &'a Data, host: &dyn Host) -> Result<Self> {
+    pub fn read(data: &'a Data, host: &'a dyn Host) -> Result<Self> {
         if data.classes.is_some() || data.train.targets.elements() != data.train.examples() {
             return Err(Error::input("expected regression data with one output").at("data"));
         }
@@ -70,7 +102,7 @@ impl<'a> Problem<'a> {
     }
 
     /// None while checking.
-    pub fn train(&self) -> Option<&Examples> {
+    pub fn train(&self) -> Option<&Examples<'a>> {
         self.splits.first()
     }
 
@@ -82,20 +114,23 @@ impl<'a> Problem<'a> {
         fit: Option<impl Fn(&[f64]) -> Result<Mat<f64>>>,
         shrinkage: impl Fn(&Truth, f64) -> Vec<Shrinkage>,
     ) -> Result<Vec<Table>> {
-        let mut tables = Vec::new();
-        for batch in settings.chunks(BATCH) {
+        let solve = |batch: &[f64]| {
             let padded: Vec<f64> = (0..BATCH).map(|column| batch[column.min(batch.len() - 1)]).collect();
-            let estimates = fit.as_ref().map_or_else(|| Ok(Mat::zeros(self.features, BATCH)), |fit| fit(&padded))?;
-            let errors: Vec<Vec<f64>> = self.splits.iter().map(|split| split.errors(&estimates)).collect();
-            for (column, &setting) in batch.iter().enumerate() {
-                let estimate = estimates.col_as_slice(column);
-                tables.push(match per_feature {
-                    true => self.coefficients(estimate),
-                    false => {
-                        let error = |split: usize| errors.get(split).map_or(1.0, |errors| errors[column]);
-                        self.summary(estimate, error, |truth| shrinkage(truth, setting))
-                    }
-                });
+            fit.as_ref().map_or_else(|| Ok(Mat::zeros(self.features, BATCH)), |fit| fit(&padded))
+        };
+        let mut tables = Vec::new();
+        for settings in settings.chunks(BATCHES * BATCH) {
+            let batches = settings.chunks(BATCH).map(solve).collect::<Result<Vec<_>>>()?;
+            let estimates = (0..settings.len()).map(|index| batches[index / BATCH].col_as_slice(index % BATCH));
+            if per_feature {
+                tables.extend(estimates.map(|estimate| self.coefficients(estimate)));
+                continue;
+            }
+            let by_row: Vec<_> = batches.iter().map(|batch| batch.transpose().to_owned()).collect();
+            let errors: Vec<Vec<f64>> = self.splits.iter().map(|split| split.errors(&by_row)).collect();
+            for (index, estimate) in estimates.enumerate() {
+                let error = |split: usize| errors.get(split).map_or(1.0, |errors| errors[index]);
+                tables.push(self.summary(estimate, error, |truth| shrinkage(truth, settings[index])));
             }
         }
         Ok(tables)

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use ddpipe_plugin::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 use super::one;
 
@@ -57,6 +58,7 @@ impl Block {
     }
 
     /// σ(x) − σ(0), without the cancellation that would swamp a small `input_scale`.
+    #[inline(always)]
     pub fn rise(&self, x: f64) -> f64 {
         let x = self.input_scale * x;
         let base = match self.activation {
@@ -72,6 +74,14 @@ impl Block {
             Activation::Cos => -2.0 * (0.5 * x).sin().powi(2),
         };
         self.output_scale * base
+    }
+
+    /// Replaces each x by σ(x).
+    pub fn apply(&self, xs: &mut [f64]) {
+        let at_zero = self.at_zero();
+        dispatch!(Level::new(), _ => for x in xs {
+            *x = at_zero + self.rise(*x);
+        });
     }
 
     /// Whether σ(−x) = −σ(x), so that its features can't fit a constant. No other activation has a mean of 0.

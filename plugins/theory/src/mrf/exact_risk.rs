@@ -3,6 +3,7 @@
 use faer::Accum;
 use faer::linalg::matmul::matmul;
 use faer::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 use super::Setting;
 use super::activation::Block;
@@ -24,6 +25,7 @@ fn gegenbauer(dim: usize, degree: usize) -> Vec<Vec<f64>> {
 }
 
 /// Replaces each x by a polynomial's value there.
+#[inline(always)]
 fn evaluate<const N: usize>(polynomial: &[f64], xs: &mut [f64; N]) {
     let mut values = [0.0; N];
     for coefficient in polynomial.iter().rev() {
@@ -82,7 +84,9 @@ impl<'a> ExactRisk<'a> {
         let mut risks = self.linear_part(tiles, weights, models);
         let (mut kernel, mut product) = (Mat::zeros(TILE, TILE), Mat::zeros(TILE, BATCH));
         for (i, left) in tiles.iter().enumerate() {
+            let by_row = left.directions.transpose().to_owned();
             for (k, right) in tiles[..=i].iter().enumerate() {
+                matmul(&mut kernel, Accum::Replace, &by_row, &right.directions, 1.0, Par::Seq);
                 self.nonlinear_kernel(left, right, i == k, &mut kernel);
                 let copies = if i == k { 1.0 } else { 2.0 };
                 for first in (0..models).step_by(BATCH) {
@@ -113,7 +117,7 @@ impl<'a> ExactRisk<'a> {
         risks
     }
 
-    /// The covariances of two tiles' features, in degrees 2 and up.
+    /// Turns the overlaps of two tiles' directions into their features' covariances in degrees 2 and up.
     fn nonlinear_kernel(&self, left: &Tile, right: &Tile, same: bool, kernel: &mut Mat<f64>) {
         let (a, b) = (&self.expansions[left.block], &self.expansions[right.block]);
         let degrees = self.polynomials.len();
@@ -121,11 +125,10 @@ impl<'a> ExactRisk<'a> {
             (2..degrees).map(|l| a.coefficients[l] * b.coefficients[l] * self.polynomials[l][power]).sum()
         };
         let polynomial: Vec<f64> = (0..degrees).map(term).collect();
-        matmul(&mut *kernel, Accum::Replace, left.directions.transpose(), &right.directions, 1.0, Par::Seq);
         for column in 0..TILE {
-            for overlaps in kernel.col_as_slice_mut(column).as_chunks_mut::<16>().0 {
+            dispatch!(Level::new(), _ => for overlaps in kernel.col_as_slice_mut(column).as_chunks_mut::<32>().0 {
                 evaluate(&polynomial, overlaps);
-            }
+            });
             if same {
                 kernel[(column, column)] += a.tail;
             }

@@ -25,24 +25,13 @@ impl Tile {
     }
 }
 
-/// Marsaglia's polar method, which needs no cosine and one logarithm for two. Drawing is a large part of a
-/// simulation's time.
-fn normals(random: Random) -> impl Iterator<Item = f64> {
-    let in_square = (0..).map(move |pair| [2 * pair, 2 * pair + 1].map(|index| 2.0 * random.uniform(index) - 1.0));
-    let in_disc = in_square.map(|[x, y]| (x, y, x * x + y * y)).filter(|&(.., square)| 0.0 < square && square < 1.0);
-    in_disc.flat_map(|(x, y, square): (f64, f64, f64)| {
-        let scale = (-2.0 * square.ln() / square).sqrt();
-        [x * scale, y * scale]
-    })
-}
-
 /// Columns `start..start + count` of an endless matrix of uniform points on a sphere.
 pub fn on_sphere(random: Random, dim: usize, start: usize, count: usize, radius: f64) -> Mat<f64> {
     let mut points = Mat::zeros(dim, count);
     for column in 0..count {
         let (random, point) = (random.stream((start + column) as u64), points.col_as_slice_mut(column));
-        point.iter_mut().zip(normals(random)).for_each(|(x, normal)| *x = normal);
-        let scale = radius / point.iter().map(|x| x * x).sum::<f64>().sqrt();
+        point.iter_mut().zip(random.normals()).for_each(|(x, normal)| *x = normal);
+        let scale = radius / ColRef::from_slice(point).squared_norm_l2().sqrt();
         point.iter_mut().for_each(|x| *x *= scale);
     }
     points
@@ -53,11 +42,8 @@ pub fn tiles(blocks: &[Block], sizes: &[usize], inputs: &Mat<f64>, random: Rando
     let inputs = inputs.transpose().to_owned();
     let tile = |block: usize, start: usize| {
         let directions = on_sphere(random.stream(block as u64), inputs.ncols(), start, TILE, 1.0);
-        let (mut values, activation) = (&inputs * &directions, &blocks[block]);
-        let at_zero = activation.at_zero();
-        for column in 0..TILE {
-            values.col_as_slice_mut(column).iter_mut().for_each(|x| *x = at_zero + activation.rise(*x));
-        }
+        let mut values = &inputs * &directions;
+        (0..TILE).for_each(|column| blocks[block].apply(values.col_as_slice_mut(column)));
         Tile { block, start, directions, values }
     };
     let places = (0..blocks.len()).flat_map(|block| (0..sizes[block]).step_by(TILE).map(move |start| (block, start)));

@@ -9,7 +9,7 @@ use crate::rows::with_rows;
 
 /// The exact risk takes time in proportion to the square of this.
 const MAX_FEATURES: usize = 200_000;
-/// A tridiagonal reduction costs about as much as this many Cholesky factorisations.
+/// A reduction to a band costs about as much as this many Cholesky factorisations.
 const MANY_LAMBDAS: usize = 8;
 
 /// Draws the model of `mrf_theory` at a finite size, fits it in f64, and computes its risk exactly, with no test set.

@@ -1,13 +1,14 @@
 //! Dense algebra in f64, on one thread: the host runs a sweep's points side by side.
 
+mod shifted;
+
 use ddpipe_plugin::{Error, Result};
+use faer::Accum;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
-use faer::linalg::evd::tridiag;
-use faer::linalg::householder;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::prelude::*;
-use faer::{Accum, Conj};
+pub use shifted::ShiftedSystems;
 
 /// How many solutions share a matrix product. Short batches are padded to this, so that rounding never depends on
 /// which other points of a sweep are computed at the same time.
@@ -76,78 +77,4 @@ pub fn solve(mut gram: Mat<f64>, shifts: impl Fn(usize) -> f64, b: ColRef<f64>) 
     let mut x = b.to_owned();
     llt::solve::solve_in_place(gram.as_ref(), x.as_mat_mut(), Par::Seq, stack);
     Ok(x)
-}
-
-/// Solves (G + shift·I)x = b for any number of shifts, from one reduction G = QTQᵀ with T tridiagonal.
-///
-/// That is the first half of an eigendecomposition, and all that is needed.
-pub struct ShiftedSystems {
-    /// T's two diagonals, and below them Q's reflections.
-    reduced: Mat<f64>,
-    factors: Mat<f64>,
-    /// Qᵀb.
-    rotated: Col<f64>,
-}
-
-impl ShiftedSystems {
-    const BLOCK: usize = 32;
-
-    pub fn new(mut gram: Mat<f64>, b: ColRef<f64>) -> Self {
-        let size = gram.nrows();
-        let mut factors = Mat::zeros(Self::BLOCK.min(size), size - 1);
-        let mut memory = MemBuffer::new(tridiag::tridiag_in_place_scratch::<f64>(size, Par::Seq, default()));
-        tridiag::tridiag_in_place(gram.as_mut(), factors.as_mut(), Par::Seq, MemStack::new(&mut memory), default());
-        let mut rotated = b.to_owned();
-        householder::apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj(
-            gram.get(1.., ..size - 1),
-            factors.as_ref(),
-            Conj::No,
-            rotated.as_mat_mut().get_mut(1.., ..),
-            Par::Seq,
-            MemStack::new(&mut Self::memory(size, 1)),
-        );
-        Self { reduced: gram, factors, rotated }
-    }
-
-    fn memory(size: usize, columns: usize) -> MemBuffer {
-        let scratch = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>;
-        MemBuffer::new(scratch(size, Self::BLOCK, columns))
-    }
-
-    /// A column for each shift.
-    pub fn solve(&self, shifts: &[f64]) -> Result<Mat<f64>> {
-        let size = self.reduced.nrows();
-        let mut solutions = Mat::zeros(size, shifts.len());
-        for (column, &shift) in shifts.iter().enumerate() {
-            self.solve_tridiagonal(shift, solutions.col_as_slice_mut(column))?;
-        }
-        householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
-            self.reduced.get(1.., ..size - 1),
-            self.factors.as_ref(),
-            Conj::No,
-            solutions.get_mut(1.., ..),
-            Par::Seq,
-            MemStack::new(&mut Self::memory(size, shifts.len())),
-        );
-        Ok(solutions)
-    }
-
-    fn solve_tridiagonal(&self, shift: f64, x: &mut [f64]) -> Result<()> {
-        let t = &self.reduced;
-        let mut pivots: Vec<f64> = (0..x.len()).map(|i| t[(i, i)] + shift).collect();
-        let scale = pivots.iter().copied().fold(0.0, f64::max);
-        x[0] = self.rotated[0];
-        for i in 1..x.len() {
-            let multiple = t[(i, i - 1)] / pivots[i - 1];
-            pivots[i] -= multiple * t[(i, i - 1)];
-            x[i] = self.rotated[i] - multiple * x[i - 1];
-        }
-        if !pivots.iter().all(|&pivot| is_sound(pivot, scale)) {
-            return Err(singular());
-        }
-        for i in (0..x.len()).rev() {
-            x[i] = (x[i] - x.get(i + 1).map_or(0.0, |next| t[(i + 1, i)] * next)) / pivots[i];
-        }
-        Ok(())
-    }
 }
