@@ -18,6 +18,10 @@ use ddpipe_engine::{Batch, Ending, Machine, Pipeline, Request, Result, Shard, St
 use ddpipe_plugin::Cause;
 use devices::Hardware;
 
+/// It reuses large blocks and asks for huge pages. Otherwise a simulation spends much of its time on page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // SAFETY: no thread has started yet.
     unsafe { setup::quieten_mesa() };
