@@ -39,6 +39,11 @@ impl<'a> Runtime<'a> {
         }
     }
 
+    /// A runtime whose new arrays last only as long as it does.
+    pub fn scratch(&self) -> Runtime<'_> {
+        Runtime { arrays: self.arrays.scratch(), ..Runtime::new(self.registry, self.data_folder, self.store) }
+    }
+
     pub fn call(&self, kind: &NodeType, keys: Json, argument: Json) -> Reply {
         let library = kind.library.ok_or_else(|| Error::failure(format!("`{}` isn't from a plugin", kind.name)))?;
         let (checking, data_folder) = (self.checking(), self.data_folder.to_owned());

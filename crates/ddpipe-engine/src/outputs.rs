@@ -127,7 +127,8 @@ impl Computed<'_> {
     fn hashes(&self) -> Json {
         let point = |(labels, output): &(Labels, Arc<Output>)| {
             let at: Json = labels.iter().map(|(name, item)| (*name, item.to_json())).collect();
-            json!({ "at": at, "blake3": output.digest.to_string() })
+            let hashed = if matches!(output.content, Content::Recipe(_)) { "recipe" } else { "blake3" };
+            json!({ "at": at, hashed: output.digest.to_string() })
         };
         self.points.iter().map(point).collect()
     }
@@ -136,14 +137,15 @@ impl Computed<'_> {
 fn write_csv(file: &mut dyn Write, table: &Table) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(file);
     csv.write_record(table.columns.iter().map(|column| inert(&column.name)))?;
+    let mut digits = zmij::Buffer::new();
     for row in 0..table.rows() {
-        csv.write_record(table.columns.iter().map(|column| match &column.cells {
-            Cells::Text(text) => inert(&text[row]),
-            Cells::Numbers(numbers) if numbers[row].is_normal() && !(1e-6..1e16).contains(&numbers[row].abs()) => {
-                format!("{:e}", numbers[row])
+        for column in &table.columns {
+            match &column.cells {
+                Cells::Text(text) => csv.write_field(inert(&text[row]))?,
+                Cells::Numbers(numbers) => csv.write_field(digits.format(numbers[row]).trim_end_matches(".0"))?,
             }
-            cells => cells.show(row),
-        }))?;
+        }
+        csv.write_record(None::<&[u8]>)?;
     }
     csv.flush()
 }

@@ -26,7 +26,7 @@ pub trait Host: Sync {
 
     fn read(&self, handle: &str) -> Result<Blob<'_>>;
 
-    /// Keeps a copy of `contents` and returns its handle, which depends on nothing else.
+    /// Keeps a copy of `contents` and returns its handle. Equal handles mean equal contents.
     fn store(&self, contents: &[u8]) -> String;
 
     /// Calls a model, regulariser or stopper.

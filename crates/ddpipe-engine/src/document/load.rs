@@ -61,7 +61,7 @@ impl Document {
             }
         }
         entries.retain(|key, _| SECTIONS.contains(&key.as_str()));
-        let mut root = Item::new(Value::Table(entries), &start);
+        let mut root = Item::new(Value::Table(entries.into()), &start);
         for setting in &request.settings {
             overlay::set(&mut root, setting, &request.working_folder)?;
         }

@@ -4,6 +4,8 @@ pub mod grid;
 mod load;
 mod overlay;
 
+use std::sync::Arc;
+
 use ddpipe_plugin::Error;
 use indexmap::IndexMap;
 pub use load::{Document, Request};
@@ -31,7 +33,8 @@ pub enum Value {
     Number(Number),
     Text(String),
     List(Vec<Item>),
-    Table(Entries),
+    /// Shared, since each point of a sweep copies its linked values.
+    Table(Arc<Entries>),
 }
 
 impl Item {
@@ -74,7 +77,7 @@ impl Item {
                 let entries = table.iter().map(|(key, value)| {
                     Ok((key.get_ref().to_string(), Self { key: place(key.span()), ..inner(value)? }))
                 });
-                Value::Table(entries.collect::<Result<_>>()?)
+                Value::Table(Arc::new(entries.collect::<Result<_>>()?))
             }
         };
         Ok(Self::new(value, &span))

@@ -21,7 +21,9 @@ pub fn merge(base: &mut Entries, overlay: Entries) {
         let merges =
             !whole || NAMESPACES.contains(&key.as_str()) && item.get("use").is_none_or(|kind| kind.as_text().is_none());
         match (base.get_mut(&key).map(|old| &mut old.value), item.value) {
-            (Some(Value::Table(old)), Value::Table(new)) if merges => merge(old, new),
+            (Some(Value::Table(old)), Value::Table(new)) if merges => {
+                merge(Arc::make_mut(old), Arc::unwrap_or_clone(new))
+            }
             (_, value) => _ = base.insert(key, Item { value, ..item }),
         }
     }
@@ -45,7 +47,7 @@ pub fn set(root: &mut Item, argument: &str, folder: &Path) -> Result<()> {
         let is = place.describe();
         place = match &mut place.value {
             Value::Table(entries) => {
-                entries.entry(key).or_insert_with(|| Item::new(Value::Table(Entries::new()), &path_span))
+                Arc::make_mut(entries).entry(key).or_insert_with(|| Item::new(Value::Table(Arc::default()), &path_span))
             }
             Value::List(items) => {
                 let count = items.len();

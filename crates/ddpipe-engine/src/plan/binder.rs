@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
             )));
         };
         let kind = self.registry.get(kind.text()?).map_err(|error| kind.span.blame(error))?;
-        let table = Item { value: Value::Table(entries), span: node.key.clone(), key: node.key.clone() };
+        let table = Item { value: Value::Table(entries.into()), span: node.key.clone(), key: node.key.clone() };
         let mut needs = Needs::default();
         let mut reading = Reading::new(scope, kind.gathers_all, node);
         let form = kind.schema.choose(name, &table)?[0];
@@ -158,6 +158,7 @@ impl<'a> Binder<'a> {
             labels,
             extras,
             feeds_training,
+            on_demand: false,
             searched,
             follows_training,
             needs,

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use ddpipe_plugin::value::Kind;
+
 use super::binder::{Binder, FILE_SCOPE};
-use super::{Instance, Label, Meaning, Needs, Plan, VariableId};
+use super::{Instance, InstanceId, Label, Meaning, Needs, Plan, VariableId};
 use crate::document::Document;
 use crate::limits;
 use crate::plugins::Registry;
@@ -41,6 +43,7 @@ impl<'a> Plan<'a> {
         binder.check_size()?;
         binder.label()?;
         binder.mark_feeders();
+        binder.mark_on_demand(&roots);
         let unread = binder.originals.keys().enumerate().filter(|(id, _)| !survey.variables_read.contains(id));
         let unread = unread.map(|(_, name)| name.to_string()).collect();
         Ok(Self { instances: binder.instances, variables: binder.variables, roots, unread })
@@ -95,6 +98,20 @@ impl Binder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Such data reads no other node, and only goes into tables. A search would have it made again in every round.
+    fn mark_on_demand(&mut self, roots: &[InstanceId]) {
+        let is_searched = |&axis: &VariableId| matches!(self.variables[axis].meaning, Meaning::Searched(_));
+        let keeps = |reader: &&Instance| {
+            reader.kind.output != Kind::Table || !reader.searched.is_empty() || reader.axes.iter().any(is_searched)
+        };
+        let inputs = self.instances.iter().filter(keeps).flat_map(|reader| &reader.needs.instances);
+        let kept: HashSet<_> = inputs.chain(roots).copied().collect();
+        for (id, instance) in self.instances.iter_mut().enumerate() {
+            let is_source = instance.kind.output == Kind::Data && instance.needs.instances.is_empty();
+            instance.on_demand = is_source && !instance.feeds_training && !kept.contains(&id);
+        }
     }
 
     fn mark_feeders(&mut self) {

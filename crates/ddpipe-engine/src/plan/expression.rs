@@ -1,5 +1,6 @@
 //! A value that may depend on the point of the sweep, and on results.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ddpipe_plugin::formula::Formula;
@@ -103,6 +104,19 @@ impl Expression {
         }
     }
 
+    /// The axes that it reads, or none if it also reads a result.
+    pub fn axes(&self) -> Option<BTreeSet<VariableId>> {
+        let parts: Vec<&Self> = match &self.form {
+            Form::Constant(_) => Vec::new(),
+            Form::Axis(axis) => return Some([*axis].into()),
+            Form::Result(..) => return None,
+            Form::Field(inner, _) | Form::Named(_, inner) => vec![inner],
+            Form::Formula(_, parts) | Form::Text(parts) | Form::List(parts) => parts.iter().collect(),
+            Form::Table(entries) => entries.values().map(|(_, value)| value).collect(),
+        };
+        Some(parts.into_iter().map(Self::axes).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
     /// The place nearest to a dotted path within it.
     pub fn locate(&self, path: &[&str]) -> Span {
         match (&self.form, path) {
@@ -140,7 +154,7 @@ impl Expression {
                 let entries = entries.iter().map(|(name, (key, value))| {
                     Ok((name.clone(), Item { key: key.clone(), ..value.evaluate(context)? }))
                 });
-                Value::Table(all(entries)?.into_iter().collect())
+                Value::Table(Arc::new(all(entries)?.into_iter().collect()))
             }
         };
         Ok(Item::new(value, &self.span))

@@ -1,5 +1,7 @@
 //! Passes keys down, as from a plot to its panels and on to their layers.
 
+use std::sync::Arc;
+
 use crate::document::{Entries, Item, Value};
 use crate::problem::Result;
 use crate::schema::{Fields, Role};
@@ -25,7 +27,7 @@ pub fn pass_down(entries: &mut Entries, fields: &Fields, mut allow: impl FnMut(u
         allow(children.len().saturating_mul(legacy.values().map(Item::size).sum()))?;
         for child in children {
             if let Value::Table(child) = &mut child.value {
-                inherit(child, &legacy, inner.with_role(Role::At));
+                inherit(Arc::make_mut(child), &legacy, inner.with_role(Role::At));
             }
         }
         entries.retain(|name, _| !(legacy.contains_key(name) && inner.named[name].holds_ports()));
@@ -37,7 +39,7 @@ fn inherit(child: &mut Entries, legacy: &Entries, at: Option<&str>) {
     for (name, item) in legacy {
         let own = child.entry(name.clone()).or_insert_with(|| item.clone());
         if let (true, Value::Table(own), Value::Table(outer)) = (at == Some(name), &mut own.value, &item.value) {
-            inherit(own, outer, None);
+            inherit(Arc::make_mut(own), outer, None);
         }
     }
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::binder::Binder;
 use super::expression::{Expression, Form};
 use super::variables::is_reference;
-use super::{Keys, Meaning, Needs, ScopeId, VariableId, inherit};
+use super::{Keys, Meaning, Needs, ScopeId, Setting, VariableId, inherit};
 use crate::document::{Entries, Item, Value};
 use crate::problem::{Result, Span};
 use crate::schema::{Role, Schema, Shape};
@@ -50,7 +50,8 @@ impl<'a> Binder<'a> {
         needs: &mut Needs,
     ) -> Result<Keys<'a>> {
         if !schema.holds_ports() {
-            return value(key, self.expression(item, reading.scope, needs)?, schema);
+            let value = self.expression(item, reading.scope, needs)?;
+            return self.setting(key, value, schema);
         }
         if is_reference(item) {
             let choice = self.expression(item, reading.scope, needs)?;
@@ -65,7 +66,7 @@ impl<'a> Binder<'a> {
                 Ok(Keys::List(item.span.clone(), items.collect::<Result<_>>()?))
             }
             Shape::Table(_) if form.holds_ports() => self.table(key, item, form, reading, needs),
-            _ => value(key, self.expression(item, reading.scope, needs)?, form),
+            _ => self.expression(item, reading.scope, needs).and_then(|value| self.setting(key, value, form)),
         }
     }
 
@@ -124,7 +125,7 @@ impl<'a> Binder<'a> {
         let mut keys = IndexMap::new();
         if let Some(key) = at {
             let passed = self.read_at(&entries[key], &mut own, needs)?;
-            keys.insert(key.to_owned(), value(key, passed, &fields.named[key])?);
+            keys.insert(key.to_owned(), self.setting(key, passed, &fields.named[key])?);
         }
         if let Some(key) = over {
             let names = self.expression(&entries[key], outer.scope, needs)?;
@@ -157,12 +158,8 @@ impl<'a> Binder<'a> {
         }
         Ok(())
     }
-}
 
-/// Checks a constant at once, and anything else once it has a value.
-fn value<'a>(key: &str, value: Expression, schema: &'a Schema) -> Result<Keys<'a>> {
-    if let Some(item) = value.constant() {
-        schema.check(key, item, &mut Vec::new())?;
+    fn setting(&self, key: &str, value: Expression, schema: &'a Schema) -> Result<Keys<'a>> {
+        Ok(Keys::Value(Box::new(Setting::new(key, value, schema, &self.variables)?)))
     }
-    Ok(Keys::Value { key: key.to_owned(), value, schema })
 }

@@ -9,6 +9,7 @@ mod inherit;
 mod keys;
 mod ports;
 mod search;
+mod setting;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -17,11 +18,11 @@ use std::sync::Arc;
 use ddpipe_train::Extra;
 use expression::Expression;
 use indexmap::IndexMap;
+pub use setting::{Checked, Setting};
 
 use crate::document::Item;
 use crate::plugins::NodeType;
 use crate::problem::Span;
-use crate::schema::Schema;
 
 pub type InstanceId = usize;
 pub type VariableId = usize;
@@ -47,6 +48,8 @@ pub struct Instance<'a> {
     pub extras: BTreeSet<Extra>,
     /// Whether a training needs it.
     pub feeds_training: bool,
+    /// Whether it is data that is made only while its readers run, so that a sweep never holds all of it.
+    pub on_demand: bool,
     /// The axes along which it asks for its input.
     pub searched: Vec<VariableId>,
     follows_training: bool,
@@ -99,11 +102,7 @@ impl Needs {
 
 /// A node's keys, taken apart as far as its ports.
 pub enum Keys<'a> {
-    Value {
-        key: String,
-        value: Expression,
-        schema: &'a Schema,
-    },
+    Value(Box<Setting<'a>>),
     Port(Port),
     List(Span, Vec<Keys<'a>>),
     Table(Span, IndexMap<String, Keys<'a>>),
@@ -161,7 +160,7 @@ impl Keys<'_> {
         };
         match (self, inner) {
             (_, Some(inner)) => inner.locate(&path[1..]),
-            (Self::Value { value, .. }, _) => value.locate(path),
+            (Self::Value(setting), _) => setting.value.locate(path),
             (
                 Self::Port(Port { span, .. }) | Self::List(span, _) | Self::Table(span, _) | Self::Switch(span, ..),
                 _,

@@ -1,7 +1,8 @@
 //! Makes a round's calls to plugins, in parallel, unless their results are stored.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
@@ -11,117 +12,151 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use serde_json::Value as Json;
 
-use super::{Call, Content, Output, Scheduler, Work};
+use super::{Call, Content, Output, Scheduler, Task, Work};
 use crate::console::Progress;
-use crate::host::credit;
+use crate::host::{Runtime, credit};
+use crate::plugins::NodeType;
 use crate::problem::Result;
-use crate::store::Shelf;
 
 /// Data is bulky, so it is stored only if it took this long to load or generate.
 const SLOW_DATA: Duration = Duration::from_millis(250);
 
-type Named = (Hash, Call);
+/// Calls that differ only along one key, by the names of their results.
+struct Batch {
+    /// A hash of all else.
+    id: Hash,
+    calls: Vec<(Hash, Call)>,
+}
+
+type Results = Vec<(Hash, Option<Arc<Output>>)>;
+type Fault = (Task, Error);
 
 impl Scheduler<'_> {
     pub(super) fn make_calls(&mut self) -> Result<()> {
-        let mut batches: IndexMap<Hash, Vec<Named>> = IndexMap::new();
+        let mut batches: IndexMap<Hash, Vec<_>> = IndexMap::new();
         for (name, call) in std::mem::take(&mut self.calls) {
             batches.entry(call.along.as_ref().map_or(name, |&(_, _, rest)| rest)).or_default().push((name, call));
         }
-        let nodes: IndexSet<_> =
-            batches.values().map(|batch| self.plan.instances[batch[0].1.task.instance].name).collect();
-        let task = format!("computing {}", Vec::from_iter(nodes).join(", "));
-        let (progress, done) = (Progress::new(task, 0, batches.len() as u64), AtomicU64::new(0));
-        let batches: Vec<_> = batches.into_iter().collect();
-        // Calls after a failed one are skipped, and those before it go on, so the error is always the first.
-        let failed = AtomicU64::new(u64::MAX);
-        let outputs = batches.par_iter().with_max_len(1).enumerate().map(|(index, (id, batch))| {
-            if index as u64 > failed.load(Ordering::Relaxed) {
-                return Ok(Vec::new());
-            }
-            let outputs = self.answer(id, batch);
-            progress.reach(done.fetch_add(1, Ordering::Relaxed) + 1);
-            outputs.inspect_err(|_| _ = failed.fetch_min(index as u64, Ordering::Relaxed))
-        });
-        for (outputs, (_, batch)) in outputs.collect::<Vec<_>>().into_iter().zip(&batches) {
-            let outputs = outputs.map_err(|error| self.blame(&batch[0].1.task, error))?;
-            self.results.extend(batch.iter().map(|(name, _)| *name).zip(outputs));
-        }
+        let mut batches: Vec<_> = batches.into_iter().map(|(id, calls)| Batch { id, calls }).collect();
+        let settled: Vec<_> = batches.par_iter_mut().map(|batch| self.settle(batch)).collect();
+        self.results.extend(settled.into_iter().flatten());
+        batches.retain(|batch| !batch.calls.is_empty());
+
+        let results = self.answer_all(batches).map_err(|(task, error)| self.blame(&task, error))?;
+        self.results.extend(results.into_iter().flatten());
         Ok(())
     }
 
-    /// The outputs of calls that differ only along one key.
-    fn answer(&self, id: &Hash, batch: &[Named]) -> Result<Vec<Option<Arc<Output>>>, Error> {
-        let first = &batch[0].1;
-        let instance = &self.plan.instances[first.task.instance];
-        let kind = instance.kind.output;
-        let recall = |(name, _): &Named| Content::new(kind, self.recall(name)?).ok();
-        let mut contents: Vec<_> = batch.iter().map(recall).collect();
-        let missing: Vec<_> = batch.iter().zip(&mut contents).filter(|(_, content)| content.is_none()).collect();
+    fn kind(&self, call: &Call) -> &NodeType {
+        self.plan.instances[call.task.instance].kind
+    }
 
+    /// Takes out the calls whose results are stored, and those that this run leaves undone.
+    fn settle(&self, batch: &mut Batch) -> Results {
+        let instance = &self.plan.instances[batch.calls[0].1.task.instance];
+        let (kind, id) = (instance.kind.output, batch.id.as_bytes());
         let due = match self.work {
             _ if instance.feeds_training => true,
             Work::All | Work::Collect => true,
-            Work::Shard(shard) if kind == Kind::Table => {
-                shard.has(usize::from(id.as_bytes()[0]) << 8 | usize::from(id.as_bytes()[1]))
-            }
+            Work::Shard(shard) if kind == Kind::Table => shard.has(usize::from(id[0]) << 8 | usize::from(id[1])),
             Work::Shard(_) => kind != Kind::Figure,
             Work::Survey => false,
         };
-        if due && !missing.is_empty() {
-            let started = Instant::now();
-            let replies = match self.call(missing.iter().map(|((_, call), _)| call).collect()) {
-                // Part of a sweep may be too little for a node.
-                Err(_) if first.partial => Vec::new(),
-                replies => replies?,
-            };
-            let keep = !first.partial && (kind != Kind::Data || started.elapsed() >= SLOW_DATA);
-            for (((name, _), content), reply) in missing.into_iter().zip(replies) {
-                let stored = keep.then(|| reply.clone());
-                *content = Some(Content::new(kind, reply).map_err(|error| credit(instance.kind, error))?);
-                stored.map_or(Ok(()), |reply| self.remember(name, &reply))?;
+        let (mut recall, mut results) = (self.recall(&batch.id), Results::new());
+        batch.calls.retain(|(name, call)| match recall(name).and_then(|json| Content::new(kind, &json).ok()) {
+            None if due => true,
+            content => {
+                results.push((*name, content.map(|content| Arc::new(Output::new(content, call.partial)))));
+                false
             }
-        }
-        Ok(contents.into_iter().map(|content| Some(Arc::new(Output::new(content?, first.partial)))).collect())
+        });
+        results
     }
 
-    fn call(&self, calls: Vec<&Call>) -> Result<Vec<Json>, Error> {
-        let kind = self.plan.instances[calls[0].task.instance].kind;
+    fn answer_all(&self, batches: Vec<Batch>) -> Result<Vec<Results>, Fault> {
+        let node = |batch: &Batch| self.plan.instances[batch.calls[0].1.task.instance].name;
+        let task =
+            format!("computing {}", Vec::from_iter(IndexSet::<_>::from_iter(batches.iter().map(node))).join(", "));
+        let (progress, done) = (Progress::new(task, 0, batches.len() as u64), AtomicU64::new(0));
+
+        // The readers of the same data on demand run together, so that it is made once.
+        let mut groups: IndexMap<Vec<Hash>, Vec<Batch>> = IndexMap::new();
+        for mut batch in batches {
+            let data: Vec<_> = batch.calls[0].1.keys.recipes().iter().map(|recipe| recipe.digest).collect();
+            groups.entry(if data.is_empty() { vec![batch.id] } else { data }).or_default().push(batch);
+        }
+        let results = until_failure(groups.into_values().collect(), |mut group| {
+            let scratch = self.runtime.scratch();
+            let runtime = if self.make_data(&mut group, &scratch)? { &scratch } else { self.runtime };
+            until_failure(group, |batch| {
+                let results = self.answer(&batch, runtime).map_err(|error| (batch.calls[0].1.task.clone(), error));
+                progress.reach(done.fetch_add(1, Relaxed) + 1);
+                results
+            })
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// Puts data in place of the recipes that `readers` have, and returns whether there were any.
+    fn make_data(&self, readers: &mut [Batch], scratch: &Runtime) -> Result<bool, Fault> {
+        let mut made = HashMap::new();
+        for input in readers.iter_mut().flat_map(|batch| batch.calls[0].1.keys.recipes()) {
+            if let (Content::Recipe(call), false) = (&input.content, made.contains_key(&input.digest)) {
+                let data = self.call(&[call], scratch).and_then(|replies| self.output(call, &replies[0]));
+                made.insert(input.digest, data.map_err(|error| (call.task.clone(), error))?);
+            }
+            *input = made[&input.digest].clone();
+        }
+        Ok(!made.is_empty())
+    }
+
+    fn answer(&self, batch: &Batch, runtime: &Runtime) -> Result<Results, Error> {
+        let (names, calls): (Vec<_>, Vec<_>) = batch.calls.iter().map(|(name, call)| (*name, call)).unzip();
+        let (first, started) = (calls[0], Instant::now());
+        let replies = match self.call(&calls, runtime) {
+            // Part of a sweep may be too little for a node.
+            Err(_) if first.partial => return Ok(names.into_iter().map(|name| (name, None)).collect()),
+            replies => replies?,
+        };
+        let keep = !first.partial && (self.kind(first).output != Kind::Data || started.elapsed() >= SLOW_DATA);
+        let results = names.iter().zip(&replies).map(|(&name, reply)| Ok((name, Some(self.output(first, reply)?))));
+        let results = results.collect::<Result<_, Error>>()?;
+        if keep {
+            self.remember(&batch.id, names.into_iter().zip(replies))?;
+        }
+        Ok(results)
+    }
+
+    fn output(&self, call: &Call, reply: &Json) -> Result<Arc<Output>, Error> {
+        let content = Content::new(self.kind(call).output, reply).map_err(|error| credit(self.kind(call), error))?;
+        Ok(Arc::new(Output::new(content, call.partial)))
+    }
+
+    /// A reply for each call of a batch.
+    fn call(&self, calls: &[&Call], runtime: &Runtime) -> Result<Vec<Json>, Error> {
+        let kind = self.kind(calls[0]);
         let mut keys = calls[0].keys.to_json()?;
         let Some((key, value, _)) = &calls[0].along else {
-            return Ok(vec![self.runtime.call(kind, keys, Json::Null)?]);
+            return Ok(vec![runtime.call(kind, keys, Json::Null)?]);
         };
         if !value.is_null() {
             keys[key] = calls.iter().flat_map(|call| &call.along).map(|(_, value, _)| value.clone()).collect();
         }
-        match self.runtime.call(kind, keys, Json::Null)? {
+        match runtime.call(kind, keys, Json::Null)? {
             Json::Array(replies) if replies.len() == calls.len() => Ok(replies),
             _ => Err(credit(kind, Error::failure(format!("the plugin didn't give a result for each `{key}`")))),
         }
     }
-
-    /// A stored result, if its arrays are stored too.
-    pub(super) fn recall(&self, name: &Hash) -> Option<Json> {
-        let sections = self.runtime.store.filter(|_| !self.force)?.read(Shelf::Results, name, 1)?;
-        let result = serde_json::from_slice(&sections[0]).ok()?;
-        handles(&result).iter().all(|handle| self.runtime.arrays.is_stored(handle)).then_some(result)
-    }
-
-    pub(super) fn remember(&self, name: &Hash, result: &Json) -> Result<(), Error> {
-        let Some(store) = self.runtime.store else { return Ok(()) };
-        handles(result).iter().try_for_each(|handle| self.runtime.arrays.persist(handle))?;
-        store.write(Shelf::Results, name, &[&serde_json::to_vec(result)?])
-    }
 }
 
-/// The arrays that a value refers to.
-fn handles(value: &Json) -> Vec<&str> {
-    match value {
-        Json::Array(items) => items.iter().flat_map(handles).collect(),
-        Json::Object(fields) => match fields.get("handle").and_then(Json::as_str) {
-            Some(handle) => vec![handle],
-            None => fields.values().flat_map(handles).collect(),
-        },
-        _ => Vec::new(),
-    }
+/// Works on items in parallel. Those after a failed one are skipped and those before it go on, so the error is
+/// always the first.
+fn until_failure<T: Send, U: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> Result<U, Fault> + Sync,
+) -> Result<Vec<U>, Fault> {
+    let failed = AtomicUsize::new(usize::MAX);
+    let attempts = items.into_par_iter().with_max_len(1).enumerate().filter(|(index, _)| *index < failed.load(Relaxed));
+    let attempts = attempts.map(|(index, item)| work(item).inspect_err(|_| _ = failed.fetch_min(index, Relaxed)));
+    attempts.collect::<Vec<_>>().into_iter().collect()
 }

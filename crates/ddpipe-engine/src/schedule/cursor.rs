@@ -1,5 +1,6 @@
 //! Works out a node's keys at one point of the sweep, asking for whatever they read.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,11 +12,14 @@ use super::{Point, Scheduler, index_at};
 use crate::document::{Item, Value, grid};
 use crate::limits;
 use crate::plan::expression::{Context, Halt, all};
-use crate::plan::{Filter, InstanceId, Keys, Meaning, Port, VariableId};
+use crate::plan::{Checked, Filter, InstanceId, Keys, Meaning, Port, Setting, VariableId};
 use crate::problem::Span;
 
 /// The phrase that marks what was made from unfinished trainings.
 const PARTIAL: &str = "partial";
+
+/// Tables by the addresses of their ports.
+pub type Gathered = HashMap<usize, Arc<Output>>;
 
 pub struct Cursor<'s, 'a> {
     scheduler: &'s mut Scheduler<'a>,
@@ -26,6 +30,7 @@ pub struct Cursor<'s, 'a> {
     pub partial: bool,
     /// The points that the node has asked for, if it is a search.
     pub requested: Vec<Point>,
+    pub gathered: Gathered,
     results_read: usize,
 }
 
@@ -37,6 +42,7 @@ impl<'s, 'a> Cursor<'s, 'a> {
             files: Vec::new(),
             partial: false,
             requested: Vec::new(),
+            gathered: Gathered::new(),
             results_read: 0,
         }
     }
@@ -44,16 +50,10 @@ impl<'s, 'a> Cursor<'s, 'a> {
     /// `lenient` lets a figure do without the panels and layers that have nothing to show yet.
     pub fn argument(&mut self, keys: &Keys, lenient: bool) -> Result<Argument, Halt> {
         Ok(match keys {
-            Keys::Value { key, value, schema } => {
-                let earlier = self.results_read;
-                let checked = value.evaluate(self).and_then(|item| Ok(schema.check(key, &item, &mut self.files)?));
-                match checked {
-                    // A rehearsal's results are made up, so their values prove nothing.
-                    Err(Halt::Problem(_)) if self.results_read > earlier && self.scheduler.checking() => {
-                        return Err(Halt::Absent);
-                    }
-                    checked => Argument::Json(checked?),
-                }
+            Keys::Value(setting) => {
+                let checked = self.setting(setting)?;
+                self.files.extend_from_slice(&checked.files);
+                Argument::Value(checked)
             }
             Keys::Port(port) => Argument::Input(self.input(port)?),
             Keys::Switch(_, axis, cases) => self.argument(&cases[index_at(&self.point, *axis)], lenient)?,
@@ -62,10 +62,25 @@ impl<'s, 'a> Cursor<'s, 'a> {
                 Argument::List(if lenient { self.available(items)? } else { all(items)? })
             }
             Keys::Table(_, entries) => {
-                let entries = entries.iter().map(|(key, value)| Ok((key.clone(), self.argument(value, lenient)?)));
-                Argument::Table(all(entries)?.into_iter().collect())
+                let mut entries =
+                    all(entries.iter().map(|(key, value)| Ok((key.clone(), self.argument(value, lenient)?))))?;
+                entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+                Argument::Table(entries)
             }
         })
+    }
+
+    fn setting(&mut self, setting: &Setting) -> Result<Arc<Checked>, Halt> {
+        if let Some(checked) = setting.recall(|axis| index_at(&self.point, axis)) {
+            return Ok(checked);
+        }
+        let earlier = self.results_read;
+        let item = setting.value.evaluate(self);
+        match item.and_then(|item| Ok(setting.check(&item, |axis| index_at(&self.point, axis))?)) {
+            // A rehearsal's results are made up, so their values prove nothing.
+            Err(Halt::Problem(_)) if self.results_read > earlier && self.scheduler.checking() => Err(Halt::Absent),
+            checked => checked,
+        }
     }
 
     /// Those values that there are, if this run makes do with part of a sweep.
@@ -128,6 +143,11 @@ impl<'s, 'a> Cursor<'s, 'a> {
                 return Ok(output);
             }
         }
+        let address = std::ptr::from_ref(port).addr();
+        if let Some(output) = self.gathered.get(&address) {
+            self.partial |= output.partial;
+            return Ok(output.clone());
+        }
         let outer = std::mem::replace(&mut self.partial, false);
         let table = self.gather(port);
         let partial = self.partial;
@@ -136,7 +156,9 @@ impl<'s, 'a> Cursor<'s, 'a> {
         if partial && !table.about.iter().any(|phrase| phrase == PARTIAL) {
             table.about.push(PARTIAL.to_owned());
         }
-        Ok(Arc::new(Output::new(Content::Table(table), partial)))
+        let output = Arc::new(Output::new(Content::Table(table), partial));
+        self.gathered.insert(address, output.clone());
+        Ok(output)
     }
 
     fn gather(&mut self, port: &Port) -> Result<Table, Halt> {

@@ -8,6 +8,7 @@ mod calls;
 mod cursor;
 mod journal;
 mod output;
+mod remembered;
 mod search;
 mod stack;
 mod trainings;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 pub use account::Fate;
 use blake3::{Hash, Hasher};
-use cursor::Cursor;
+use cursor::{Cursor, Gathered};
 use ddpipe_plugin::value::{Function, Kind};
 use ddpipe_plugin::{Error, Host};
 use indexmap::IndexMap;
@@ -76,7 +77,7 @@ enum State {
     Called(Hash),
 }
 
-struct Call {
+pub struct Call {
     /// The first task that asked for it.
     task: Task,
     keys: Argument,
@@ -99,6 +100,8 @@ pub struct Scheduler<'a> {
     trainings: IndexMap<Hash, Call>,
     /// The values of axes that come from results, and whether those were partial.
     late_axes: HashMap<VariableId, (Arc<[Item]>, bool)>,
+    /// The inputs that waiting tasks have gathered so far.
+    gathered: HashMap<Task, Gathered>,
     searches: search::Searches,
     files: HashMap<PathBuf, Hash>,
     pub unfinished: Vec<Unfinished>,
@@ -118,6 +121,7 @@ impl<'a> Scheduler<'a> {
             calls,
             trainings,
             late_axes,
+            gathered: HashMap::new(),
             searches: Default::default(),
             files,
             unfinished,
@@ -182,15 +186,19 @@ impl<'a> Scheduler<'a> {
         }
         let point = self.point(task);
         let requested = self.searches.points(task);
+        let gathered = self.gathered.remove(task).unwrap_or_default();
         let mut cursor = Cursor::new(self, &point);
-        cursor.requested = requested;
+        (cursor.requested, cursor.gathered) = (requested, gathered);
         let keys = cursor.argument(&instance.keys, instance.kind.gathers_all);
-        let Cursor { files, partial, .. } = cursor;
+        let Cursor { files, partial, gathered, .. } = cursor;
         match keys {
             Ok(keys) => {
                 self.queue(task, keys, files, partial).map(State::Called).map_err(|error| self.blame(task, error))
             }
-            Err(Halt::Waiting) => Ok(State::Waiting(self.round)),
+            Err(Halt::Waiting) => {
+                self.gathered.extend((!gathered.is_empty()).then(|| (task.clone(), gathered)));
+                Ok(State::Waiting(self.round))
+            }
             Err(Halt::Absent) => Ok(State::Absent),
             Err(Halt::Problem(_)) if partial => Ok(State::Absent),
             Err(Halt::Problem(problem)) => Err(problem.during(|| format!("in node {}", self.describe(task)))),
@@ -204,6 +212,8 @@ impl<'a> Scheduler<'a> {
         let mut hasher = Hasher::new();
         let extras: Vec<_> = instance.extras.iter().map(|extra| extra.name()).collect();
         feed(&mut hasher, &(&kind.name, &kind.build, extras, partial));
+        // Outlines cost nothing to keep, and equal ones share their readers' calls.
+        let on_demand = instance.on_demand && files.is_empty() && !self.checking();
         for file in files {
             if let Some(store) = self.runtime.store.filter(|_| !self.files.contains_key(&file)) {
                 self.files.insert(file.clone(), store.hash_input(&file)?);
@@ -214,7 +224,8 @@ impl<'a> Scheduler<'a> {
         let along = kind.schema.fields().and_then(|fields| fields.with_role(Role::Along));
         let along = match (along, &mut keys) {
             (Some(key), Argument::Table(entries)) => {
-                Some((key, entries.remove(key).map_or(Ok(Json::Null), |value| value.to_json())?))
+                let value = entries.extract_if(.., |(name, _)| name == key).next();
+                Some((key, value.map_or(Ok(Json::Null), |(_, value)| value.to_json())?))
             }
             _ => None,
         };
@@ -230,6 +241,16 @@ impl<'a> Scheduler<'a> {
             // Twin nodes share a digest, but each keeps its own name for errors.
             let own_name = digest(&(name.as_bytes(), instance.name));
             self.results.insert(own_name, Some(Arc::new(output)));
+            return Ok(own_name);
+        }
+        if on_demand {
+            let content = Content::Recipe(Box::new(Call { task: task.clone(), keys, along, partial }));
+            // Another instance may need the data itself.
+            let own_name = digest(&(name.as_bytes(), task.instance));
+            self.results.insert(
+                own_name,
+                Some(Arc::new(Output { content, digest: name, partial, extras: Default::default() })),
+            );
             return Ok(own_name);
         }
         if !self.results.contains_key(&name) {

@@ -10,7 +10,9 @@ use ddpipe_train::{Extra, Outcome};
 use serde::Deserialize;
 use serde_json::{Value as Json, to_value};
 
+use super::Call;
 use super::search::Requested;
+use crate::plan::Checked;
 use crate::store::feed;
 
 pub struct Output {
@@ -26,23 +28,25 @@ pub enum Content {
     Table(Table),
     /// The points at which a search wants its input, before it can give a table.
     Request(Vec<Requested>),
+    /// The call that makes some data, for each reader to make when it runs.
+    Recipe(Box<Call>),
     /// Anything else, which the scheduler only passes on.
     Json(Json),
 }
 
 impl Content {
     /// Checks that a plugin's reply is what it promised.
-    pub fn new(kind: Kind, json: Json) -> Result<Self> {
+    pub fn new(kind: Kind, json: &Json) -> Result<Self> {
         let wrong =
             |why: &dyn std::fmt::Display| Error::failure(format!("the plugin's {kind} has the wrong shape: {why}"));
         if let (Kind::Table, Some(points)) = (kind, json.get("request")) {
             return Vec::deserialize(points).map(Self::Request).map_err(|error| wrong(&error));
         }
         let table = match kind {
-            Kind::Table => Table::deserialize(&json),
-            Kind::Figure => Figure::deserialize(&json).map(|figure| figure.numbers),
-            Kind::Data => Data::deserialize(&json).map(|_| Table::default()),
-            _ => Snapshots::deserialize(&json).map(|_| Table::default()),
+            Kind::Table => Table::deserialize(json),
+            Kind::Figure => Figure::deserialize(json).map(|figure| figure.numbers),
+            Kind::Data => Data::deserialize(json).map(|_| Table::default()),
+            _ => Snapshots::deserialize(json).map(|_| Table::default()),
         };
         let table = table.map_err(|error| wrong(&error))?;
         if let Some(column) = table.columns.iter().find(|column| column.cells.rows() != table.rows()) {
@@ -53,7 +57,7 @@ impl Content {
                 table.rows()
             )));
         }
-        Ok(if kind == Kind::Table { Self::Table(table) } else { Self::Json(json) })
+        Ok(if kind == Kind::Table { Self::Table(table) } else { Self::Json(json.clone()) })
     }
 
     fn digest(&self) -> Hash {
@@ -61,6 +65,7 @@ impl Content {
         match self {
             Self::Json(json) => feed(&mut hasher, json),
             Self::Request(points) => feed(&mut hasher, points),
+            Self::Recipe(call) => call.keys.feed(&mut hasher),
             Self::Table(table) => {
                 feed(&mut hasher, &(&table.about, table.rows()));
                 for column in &table.columns {
@@ -102,20 +107,22 @@ impl Output {
 
 /// A node's keys at one point, with inputs in its ports.
 pub enum Argument {
-    Json(Json),
+    Value(Arc<Checked>),
     Input(Arc<Output>),
     List(Vec<Argument>),
-    Table(BTreeMap<String, Argument>),
+    /// In the order of the names.
+    Table(Vec<(String, Argument)>),
 }
 
 impl Argument {
     pub fn to_json(&self) -> Result<Json> {
         Ok(match self {
-            Self::Json(json) => json.clone(),
+            Self::Value(value) => value.json.clone(),
             Self::Input(input) => match &input.content {
                 Content::Table(table) => to_value(table)?,
                 Content::Request(points) => to_value(points)?,
                 Content::Json(json) => json.clone(),
+                Content::Recipe(_) => unreachable!("data is made before its readers are called"),
             },
             Self::List(items) => items.iter().map(Self::to_json).collect::<Result<_>>()?,
             Self::Table(entries) => {
@@ -124,17 +131,30 @@ impl Argument {
         })
     }
 
+    /// The inputs that have yet to be made.
+    pub fn recipes(&mut self) -> Vec<&mut Arc<Output>> {
+        match self {
+            Self::Input(input) if matches!(input.content, Content::Recipe(_)) => vec![input],
+            Self::Input(_) | Self::Value(_) => Vec::new(),
+            Self::List(items) => items.iter_mut().flat_map(Self::recipes).collect(),
+            Self::Table(entries) => entries.iter_mut().flat_map(|(_, value)| value.recipes()).collect(),
+        }
+    }
+
     pub fn feed(&self, hasher: &mut Hasher) {
         match self {
-            Self::Json(json) => feed(hasher, &("value", json)),
-            Self::Input(input) => feed(hasher, &("input", input.digest.to_hex().as_str())),
+            Self::Value(value) => _ = hasher.update(b"v").update(value.digest.as_bytes()),
+            Self::Input(input) => _ = hasher.update(b"i").update(input.digest.as_bytes()),
             Self::List(items) => {
-                feed(hasher, &("list", items.len()));
+                hasher.update(b"l").update(&items.len().to_le_bytes());
                 items.iter().for_each(|item| item.feed(hasher));
             }
             Self::Table(entries) => {
-                feed(hasher, &("table", entries.keys().collect::<Vec<_>>()));
-                entries.values().for_each(|value| value.feed(hasher));
+                hasher.update(b"t").update(&entries.len().to_le_bytes());
+                for (key, value) in entries {
+                    hasher.update(&key.len().to_le_bytes()).update(key.as_bytes());
+                    value.feed(hasher);
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Joins the tables of several points into one.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use ddpipe_plugin::value::{Cells, Column, Table};
@@ -24,18 +25,18 @@ pub fn stack(parts: &[Part]) -> Table {
         };
         contradicted.extend(labels.iter().filter(differs).map(|(name, _)| *name));
     }
-    let mut columns: IndexMap<String, Column> = IndexMap::new();
+    let mut columns: IndexMap<Cow<str>, Column> = IndexMap::new();
     let mut rows = 0;
     for Part { labels, table } in parts {
         for (place, (name, item)) in labels.iter().enumerate() {
-            let name = if contradicted.contains(name) { format!("sweep.{name}") } else { name.to_string() };
+            let name = if contradicted.contains(name) { format!("sweep.{name}").into() } else { Cow::from(*name) };
             if !columns.contains_key(&name) {
                 columns.shift_insert(place.min(columns.len()), name.clone(), empty(&name, true));
             }
             append(&mut columns[&name].cells, rows, &repeated(item, table.rows()));
         }
         for column in &table.columns {
-            let stacked = columns.entry(column.name.clone()).or_insert_with(|| empty(&column.name, column.key));
+            let stacked = columns.entry(Cow::from(&column.name)).or_insert_with(|| empty(&column.name, column.key));
             append(&mut stacked.cells, rows, &column.cells);
         }
         rows += table.rows();
@@ -79,20 +80,20 @@ fn append(cells: &mut Cells, start: usize, more: &Cells) {
 pub fn matching_rows(column: &Column, values: &[Item]) -> Result<Vec<usize>> {
     // Numbers match to nine digits, so that a typed 0.3 finds a computed one.
     let spell = |x: f64| format!("{:.8e}", x + 0.0);
-    let cell = |row: usize| match &column.cells {
-        Cells::Numbers(numbers) => spell(numbers[row]),
-        Cells::Text(text) => text[row].clone(),
+    let whole = Table { columns: vec![column.clone()], ..Table::default() };
+    let groups = whole.groups(&[column]);
+    let cell = |rows: &Vec<usize>| match &column.cells {
+        Cells::Numbers(numbers) => spell(numbers[rows[0]]),
+        Cells::Text(text) => text[rows[0]].clone(),
     };
     let spelling = |value: &Item| match (&column.cells, value.as_number()) {
         (Cells::Numbers(_), Some(x)) => spell(x),
         _ => value.label(),
     };
-    let cells: Vec<String> = (0..column.cells.rows()).map(cell).collect();
+    let cells: Vec<String> = groups.iter().map(cell).collect();
     let present: HashSet<&String> = cells.iter().collect();
     if let Some(absent) = values.iter().find(|value| !present.contains(&spelling(value))) {
-        let mut seen = HashSet::new();
-        let known: Vec<_> =
-            (0..cells.len()).filter(|&row| seen.insert(&cells[row])).map(|row| column.cells.show(row)).collect();
+        let known: Vec<_> = groups.iter().map(|rows| column.cells.show(rows[0])).collect();
         let known = match &known[..] {
             [first, second, _, _, _, _, _, .., last] => format!("{first}, {second}, …, {last}"),
             few => few.join(", "),
@@ -100,5 +101,8 @@ pub fn matching_rows(column: &Column, values: &[Item]) -> Result<Vec<usize>> {
         return Err(Error::input(format!("no row has {} = {}; there are {known}", column.name, absent.label())));
     }
     let wanted: HashSet<String> = values.iter().map(spelling).collect();
-    Ok((0..cells.len()).filter(|&row| wanted.contains(&cells[row])).collect())
+    let matches = groups.into_iter().zip(&cells).filter(|(_, cell)| wanted.contains(*cell));
+    let mut rows: Vec<usize> = matches.flat_map(|(rows, _)| rows).collect();
+    rows.sort_unstable();
+    Ok(rows)
 }

@@ -118,7 +118,8 @@ impl Scheduler<'_> {
             let outcome = training.recall(family, scheduler.runtime, checkpoints)?;
             let mut job = Job { name, call, key: training.key(family), outcome };
             if !job.outcome.finished {
-                let stored = scheduler.recall(&job.result_name()).and_then(|json| serde_json::from_value(json).ok());
+                let name = job.result_name();
+                let stored = scheduler.recall(&name)(&name).and_then(|json| serde_json::from_value(json).ok());
                 job.outcome = stored.unwrap_or(job.outcome);
             }
             Ok((job, training))
@@ -218,7 +219,8 @@ impl Scheduler<'_> {
         let outcomes = trainer.interrupt.defer_during(|| train(backends, trainings, self.runtime, &session))?;
         for (job, outcome) in jobs.iter_mut().zip(outcomes) {
             if outcome.finished && !outcome.extras.is_empty() {
-                self.remember(&job.result_name(), &serde_json::to_value(&outcome)?)?;
+                let name = job.result_name();
+                self.remember(&name, [(name, serde_json::to_value(&outcome)?)])?;
             }
             job.outcome = outcome;
         }

@@ -1,14 +1,14 @@
 //! Arrays by the hash of their contents: in memory while they fit, and otherwise in the store.
 
 use std::collections::{HashMap, HashSet};
-
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use blake3::Hash;
 use ddpipe_plugin::value::AlignedBytes;
 use ddpipe_plugin::{Error, Result};
 
-use super::{Shelf, Store};
+use super::{Shelf, Store, digest};
 
 /// How many bytes of arrays that nothing is using are kept in memory.
 const BUDGET: usize = 1 << 30;
@@ -16,6 +16,8 @@ const BUDGET: usize = 1 << 30;
 pub struct Arrays<'a> {
     /// None in a rehearsal.
     store: Option<&'a Store>,
+    /// Where scratch space finds the arrays that aren't its own.
+    outer: Option<&'a Self>,
     memory: Mutex<Memory>,
     /// The arrays that couldn't be read. It is held while reading, so that threads which want one
     /// large array read it once.
@@ -31,7 +33,12 @@ struct Memory {
 
 impl<'a> Arrays<'a> {
     pub fn new(store: Option<&'a Store>) -> Self {
-        Self { store, memory: Mutex::default(), lost: Mutex::default() }
+        Self { store, outer: None, memory: Mutex::default(), lost: Mutex::default() }
+    }
+
+    /// Space for arrays that are never stored or compared, and so are numbered instead of hashed.
+    pub fn scratch(&self) -> Arrays<'_> {
+        Arrays { outer: Some(self), ..Arrays::new(None) }
     }
 
     fn in_memory(&self, hash: &Hash) -> Option<Arc<AlignedBytes>> {
@@ -57,7 +64,11 @@ impl<'a> Arrays<'a> {
     }
 
     pub fn put(&self, contents: &[u8]) -> String {
-        let hash = blake3::hash(contents);
+        static SCRATCH_ARRAYS: AtomicU64 = AtomicU64::new(0);
+        let hash = match self.outer {
+            Some(_) => digest(&("scratch", SCRATCH_ARRAYS.fetch_add(1, Ordering::Relaxed))),
+            None => blake3::hash(contents),
+        };
         if self.in_memory(&hash).is_none()
             && (self.fits(contents) || self.save(&hash, contents).is_none_or(|saved| saved.is_err()))
         {
@@ -77,7 +88,10 @@ impl<'a> Arrays<'a> {
                 sections.map(|sections| self.hold(hash, &sections[0], self.fits(&sections[0])))
             })
         };
-        self.in_memory(&hash).or_else(read).ok_or_else(missing)
+        match (self.in_memory(&hash), self.outer) {
+            (None, Some(outer)) => outer.get(handle),
+            (found, _) => found.or_else(read).ok_or_else(missing),
+        }
     }
 
     fn save(&self, hash: &Hash, contents: &[u8]) -> Option<Result<()>> {

@@ -50,6 +50,38 @@ fn a_large_file_is_hashed_again_even_if_its_date_is_put_back() {
 }
 
 #[test]
+fn points_along_a_key_share_an_entry_that_grows() {
+    let (bench, squares) = (Bench::new(), |x| format!("sweep.x = {x}\nnodes.q = {{ use = 'square', x = '$x' }}"));
+    bench.run(&squares("[1, 2]")).run(&squares("[3]"));
+    assert_eq!(bench.run(&squares("[1, 3]")).csv("q"), "x,y|1,1|3,9");
+    assert_eq!((bench.calls("square"), files(&bench.path("store")).len()), (2, 1));
+}
+
+fn scaled(x: &str) -> String {
+    format!(
+        "sweep = {{ k = [1, 10], x = {x} }}
+        nodes.d = {{ use = 'source', x = '$x' }}
+        nodes.s = {{ use = 'scale', data = 'd', factor = '$k' }}"
+    )
+}
+
+#[test]
+fn generated_data_is_made_once_and_only_for_readers_that_run() {
+    let bench = Bench::new();
+    assert_eq!(bench.run(&scaled("[2, 3]")).csv("s"), "k,x,y|1,2,2|1,3,3|10,2,20|10,3,30");
+    assert_eq!(bench.calls("source"), 2);
+    assert_eq!(bench.run(&scaled("[3, 4]")).csv("s"), "k,x,y|1,3,3|1,4,4|10,3,30|10,4,40");
+    assert_eq!(bench.calls("source"), 3);
+}
+
+#[test]
+fn data_that_fails_on_demand_is_blamed_and_not_its_reader() {
+    let bench = Bench::new();
+    let problem = bench.evaluate(&scaled("[2, 13]"), Some(&bench.store())).unwrap_err().to_string();
+    assert!(problem.contains("not 13") && problem.contains("in node `d` at x = 13"), "{problem}");
+}
+
+#[test]
 fn any_damage_to_an_entry_has_it_computed_again() {
     let bench = bench();
     let [entry] = &files(&bench.path("store"))[..] else { panic!("expected one entry") };

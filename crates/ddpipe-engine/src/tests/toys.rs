@@ -68,6 +68,43 @@ impl Node for Square {
     }
 }
 
+/// Gives `x` as the one input and target of each split.
+#[derive(Deserialize, JsonSchema)]
+struct Source {
+    x: f64,
+}
+
+impl Node for Source {
+    const NAME: &str = "source";
+    type Output = Data;
+
+    fn run(self, host: &dyn Host) -> Result<Data> {
+        note_call(host, Self::NAME);
+        if self.x == 13.0 && !host.checking() {
+            return Err(Error::input("not 13").at("x"));
+        }
+        let array = Array::new(host, [1, 1], &[self.x]);
+        let (train, (facts, about)) = (Split { inputs: array.clone(), rows: None, targets: array }, Default::default());
+        Ok(Data { test: train.clone(), train, validation: None, classes: None, normalisation: None, facts, about })
+    }
+}
+
+/// Gives its data's target times `factor`.
+#[derive(Deserialize, JsonSchema)]
+struct Scale {
+    data: Data,
+    factor: f64,
+}
+
+impl Node for Scale {
+    const NAME: &str = "scale";
+    type Output = Table;
+
+    fn run(self, host: &dyn Host) -> Result<Table> {
+        Ok(Table::default().with("y", vec![self.factor * self.data.train.targets.to_f64(host)?[0]]))
+    }
+}
+
 /// Gives its input, or only the row with the lowest `y`.
 #[derive(Deserialize, JsonSchema)]
 struct Pass {
@@ -136,4 +173,4 @@ impl Node for Sheet {
     }
 }
 
-ddpipe_plugin::plugin!(node Echo, node Square, node Pass, node Sheet);
+ddpipe_plugin::plugin!(node Echo, node Square, node Source, node Scale, node Pass, node Sheet);

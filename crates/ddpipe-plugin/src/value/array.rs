@@ -120,9 +120,10 @@ pub struct AlignedBytes {
 
 impl AlignedBytes {
     pub fn new(bytes: &[u8]) -> Self {
-        let mut copy = Self::zeros(bytes.len());
-        bytemuck::cast_slice_mut(&mut copy.words)[..bytes.len()].copy_from_slice(bytes);
-        copy
+        let (whole, rest) = bytes.as_chunks();
+        let mut last = [0; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        Self { words: whole.iter().chain([&last]).map(|&word| u64::from_ne_bytes(word)).collect(), len: bytes.len() }
     }
 
     fn zeros(len: usize) -> Self {

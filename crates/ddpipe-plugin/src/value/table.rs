@@ -1,3 +1,6 @@
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -127,18 +130,10 @@ impl Table {
 
     /// The rows that agree in all of `columns`, in order of first appearance.
     pub fn groups(&self, columns: &[&Column]) -> Vec<Vec<usize>> {
-        let mut places = std::collections::HashMap::new();
         let mut groups: Vec<Vec<usize>> = Vec::new();
-        for row in 0..self.rows() {
-            let identity = columns.iter().map(|column| match &column.cells {
-                Cells::Numbers(numbers) => (numbers[row].to_bits(), None),
-                Cells::Text(text) => (0, Some(&text[row])),
-            });
-            let place = *places.entry(identity.collect::<Vec<_>>()).or_insert(groups.len());
-            if place == groups.len() {
-                groups.push(Vec::new());
-            }
-            groups[place].push(row);
+        for (row, index) in self.group_indices(columns).into_iter().enumerate() {
+            groups.resize_with(groups.len().max(index + 1), Vec::new);
+            groups[index].push(row);
         }
         groups
     }
@@ -146,10 +141,27 @@ impl Table {
     /// For each row, the index of its group among [`groups`](Self::groups).
     pub fn group_indices(&self, columns: &[&Column]) -> Vec<usize> {
         let mut indices = vec![0; self.rows()];
-        for (index, rows) in self.groups(columns).into_iter().enumerate() {
-            rows.into_iter().for_each(|row| indices[row] = index);
+        for column in columns {
+            match &column.cells {
+                Cells::Numbers(numbers) => subdivide(&mut indices, numbers.iter().map(|x| x.to_bits())),
+                Cells::Text(text) => subdivide(&mut indices, text),
+            }
         }
         indices
+    }
+}
+
+/// Splits the groups that `indices` give wherever `cells` differ.
+fn subdivide<T: Copy + Eq + Hash>(indices: &mut [usize], cells: impl IntoIterator<Item = T>) {
+    let (mut places, mut previous) = (HashMap::new(), None);
+    for (index, cell) in indices.iter_mut().zip(cells) {
+        let (identity, next) = ((*index, cell), places.len());
+        // Most rows of a sweep are in the group of the row before.
+        *index = match previous {
+            Some((same, place)) if same == identity => place,
+            _ => *places.entry(identity).or_insert(next),
+        };
+        previous = Some((identity, *index));
     }
 }
 
@@ -195,5 +207,9 @@ mod tests {
     fn groups_keep_their_order() {
         let table = Table::default().with_key("seed", vec![2.0, 1.0, 2.0]);
         assert_eq!(table.groups(&[&table.columns[0]]), [vec![0, 2], vec![1]]);
+
+        let names = ["a", "b", "b", "b", "a"].map(str::to_owned).to_vec();
+        let table = Table::default().with_key("seed", vec![2.0, 1.0, 1.0, 2.0, 2.0]).with_key("name", names);
+        assert_eq!(table.groups(&[&table.columns[0], &table.columns[1]]), [vec![0, 4], vec![1, 2], vec![3]]);
     }
 }
