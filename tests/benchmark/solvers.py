@@ -15,11 +15,17 @@ from functools import partial
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# On some processors with AVX-512, OpenBLAS falls back to kernels of half the speed.
+if "avx512vl" in Path("/proc/cpuinfo").read_text():
+    os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
 import numpy as np
 
 SEEDS, REPEATS = 8, 3
 LAMBDAS = np.geomspace(1e-3, 1, 50)
-DIM, SAMPLES, SCALES = 300, 1000, [9, 1, 0.1, 0.1, 0.1]
+SCALES = [9, 1, 0.1, 0.1, 0.1]
+# Sizes that nothing was tuned on.
+UNTUNED_RIDGES = [(3100, 1700), (900, 7000), (70000, 90)]
+UNTUNED_FEATURES = [("d = 130, n = 1700, 9 sizes", 130, 1700, [0.25 * i for i in range(1, 10)], LAMBDAS[:1])]
 # The two sides draw different data.
 RISK_TOLERANCE = 0.1
 
@@ -50,6 +56,11 @@ seed = "$seed"
 """
 
 
+def generator(seed):
+    """NumPy's fastest."""
+    return np.random.Generator(np.random.SFC64(seed))
+
+
 def shifted_solutions(gram, b, shifts):
     if len(shifts) == 1:
         return np.linalg.solve(gram + shifts[0] * np.eye(len(b)), b)[:, None]
@@ -58,37 +69,39 @@ def shifted_solutions(gram, b, shifts):
 
 
 def ridge(n, d, seed):
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     truth, x = random.standard_normal(d), random.standard_normal((n + 1000, d))
     y = x @ truth + random.standard_normal(len(x))
     if n >= d:
         fitted = shifted_solutions(x[:n].T @ x[:n], x[:n].T @ y[:n], n * LAMBDAS)
     else:
         fitted = x[:n].T @ shifted_solutions(x[:n] @ x[:n].T, y[:n], n * LAMBDAS)
-    squares = (x @ fitted - y[:, None]) ** 2
-    return ((fitted - truth[:, None]) ** 2).sum(0), squares[:n].mean(0), squares[n:].mean(0)
+    residuals = fitted.T @ x.T
+    residuals -= y
+    errors = [np.vecdot(part, part) / part.shape[1] for part in np.hsplit(residuals, [n])]
+    return ((fitted - truth[:, None]) ** 2).sum(0), *errors
 
 
-def features(ratios, lambdas, seed):
-    random = np.random.default_rng(seed)
+def features(dim, samples, ratios, lambdas, seed):
+    random = generator(seed)
 
     def directions(count):
-        points = random.standard_normal((count, DIM))
+        points = random.standard_normal((count, dim))
         return points / np.linalg.norm(points, axis=1, keepdims=True)
 
-    x, weights = directions(SAMPLES) * DIM**0.5, directions(round(ratios[-1] * SAMPLES))
-    y = x[:, 0] + 0.1 * random.standard_normal(SAMPLES)
+    x, weights = directions(samples) * dim**0.5, directions(round(ratios[-1] * samples))
+    y = x[:, 0] + 0.1 * random.standard_normal(samples)
     # With the blocks interleaved, each smaller model is a prefix of the largest.
     scales = np.resize(SCALES, len(weights))
     z = np.maximum(x @ weights.T, 0) * scales
-    fits, gram, summed = [], np.zeros((SAMPLES, SAMPLES)), 0
-    for count in (round(ratio * SAMPLES) for ratio in ratios):
+    fits, gram, summed = [], np.zeros((samples, samples)), 0
+    for count in (round(ratio * samples) for ratio in ratios):
         used = z[:, :count]
-        if count <= SAMPLES:
-            fitted = shifted_solutions(used.T @ used, used.T @ y, DIM * lambdas)
+        if count <= samples:
+            fitted = shifted_solutions(used.T @ used, used.T @ y, dim * lambdas)
         else:
             gram += used[:, summed:] @ used[:, summed:].T
-            fitted, summed = used.T @ shifted_solutions(gram, y, DIM * lambdas), count
+            fitted, summed = used.T @ shifted_solutions(gram, y, dim * lambdas), count
         fits.append(np.pad(fitted, ((0, len(weights) - count), (0, 0))))
     scaled, cosines = np.hstack(fits) * scales[:, None], np.clip(weights @ weights.T, -1, 1)
     kernel = np.sqrt(1 - cosines**2) + (np.pi - np.arccos(cosines)) * cosines
@@ -96,12 +109,13 @@ def features(ratios, lambdas, seed):
 
 
 def cases():
-    for n, d in (2000, 1000), (500, 3000), (20000, 200):
+    for n, d in (2000, 1000), (500, 3000), (20000, 200), *UNTUNED_RIDGES:
         yield f"ridge {n}×{d}, 50 λ", RIDGE.format(lambdas=LAMBDAS.tolist(), n=n, d=d), partial(ridge, n, d)
     sizes = [round(0.3 * i, 1) for i in range(1, 21)]
-    for name, ratios, lambdas in ("20 sizes", sizes, LAMBDAS[:1]), ("50 λ", [3], LAMBDAS), ("1 fit", [3], LAMBDAS[:1]):
-        pipeline = FEATURES.format(ratios=ratios, lambdas=lambdas.tolist(), dim=DIM, samples_over_dim=SAMPLES / DIM)
-        yield f"random features, {name}", pipeline, partial(features, ratios, lambdas)
+    tuned = ("20 sizes", sizes, LAMBDAS[:1]), ("50 λ", [3], LAMBDAS), ("1 fit", [3], LAMBDAS[:1])
+    for name, dim, n, ratios, lambdas in [(name, 300, 1000, *sweep) for name, *sweep in tuned] + UNTUNED_FEATURES:
+        pipeline = FEATURES.format(ratios=ratios, lambdas=lambdas.tolist(), dim=dim, samples_over_dim=n / dim)
+        yield f"random features, {name}", pipeline, partial(features, dim, n, ratios, lambdas)
 
 
 def run_ddpipe(executable, pipeline):
@@ -117,7 +131,7 @@ def run_ddpipe(executable, pipeline):
 
 def main():
     executable = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[2] / "target/release/ddpipe").resolve()
-    print(f"{'simulation':28} {'ddpipe s':>8} {'NumPy s':>8} {'ratio':>6}   mean excess risks")
+    print(f"{'simulation':44} {'ddpipe s':>8} {'NumPy s':>8} {'ratio':>6}   mean excess risks")
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for name, pipeline, simulate in cases():
             own = peer = float("inf")
@@ -126,7 +140,7 @@ def main():
                 started = time.perf_counter()
                 peer_risk = np.mean([result[0] for result in pool.map(simulate, range(SEEDS))])
                 own, peer = min(own, seconds), min(peer, time.perf_counter() - started)
-            print(f"{name:28} {own:8.2f} {peer:8.2f} {peer / own:6.2f}   {own_risk:.4g} {peer_risk:.4g}", flush=True)
+            print(f"{name:44} {own:8.2f} {peer:8.2f} {peer / own:6.2f}   {own_risk:.4g} {peer_risk:.4g}", flush=True)
             if abs(own_risk - peer_risk) > RISK_TOLERANCE * peer_risk:
                 sys.exit("the risks disagree")
 
