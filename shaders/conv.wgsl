@@ -5,6 +5,7 @@
 // source  [MATRICES][SOURCE_CHANNELS][SOURCE_HEIGHT][SOURCE_WIDTH][QUADS]
 // weight  [MATRICES], each in PyTorch's layout
 // result  [SPLITS][MATRICES][CHANNELS][HEIGHT][WIDTH][QUADS]
+// parts   [CHANNELS][COLUMN_BLOCKS], if MOMENTS: see `moments.wgsl`, whose pass over the result they save
 //
 // Tiles: a thread holds TILE channels of a strip of PIXELS pixels for four examples. The sum runs
 // over LINES lines, each of SPAN taps side by side, which share their loads. A workgroup is BANDS
@@ -13,10 +14,12 @@
 //
 // Grid: [SPLITS][MATRICES][COLUMN_BLOCKS][CHANNEL_BLOCKS]; each split sums STAGES · DEPTH lines.
 
+#include "common/lines.wgsl"
+
 const TAPS = KERNEL_HEIGHT * KERNEL_WIDTH;
-const LINES_PER_ROW = KERNEL_WIDTH / SPAN;
 const STAGE_TAPS = DEPTH * SPAN;
 const FOURS = BANDS * TILE / 4;
+const WHOLE = SPLITS * STAGES * DEPTH == LINES;
 const ALL_COLUMNS = STRIPS * HEIGHT * QUADS;
 
 // Four channels to a vector, ordered so that neighbouring threads copy neighbouring weights.
@@ -38,40 +41,6 @@ fn stage_weights(thread: u32, matrix: u32, first_channel: u32, first_line: u32) 
     }
 }
 
-struct Line {
-    // Whether it adds anything. If not, it still lies within the source.
-    live: bool,
-    // The index of its row's first pixel, and the column of its first load.
-    row: u32,
-    left: i32,
-}
-
-fn locate(unclamped: u32, origin: u32, y: u32, x: u32) -> Line {
-    let line = min(unclamped, LINES - 1);
-    let tap = vec2i(vec2(line % LINES_PER_ROW * SPAN, line / LINES_PER_ROW % KERNEL_HEIGHT));
-    var live = SPLITS * STAGES * DEPTH == LINES || unclamped < LINES;
-#if TRANSPOSED
-    let spread = vec2i(vec2(x, y)) + vec2(PADDING - BACK, PADDING) - tap;
-    let at = spread / STRIDE;
-    live &= all(at * STRIDE == spread);
-#else
-    let at = vec2i(vec2(x, y)) * STRIDE + tap - PADDING;
-#endif
-    live &= (TAPS == 1 && PADDING == 0 && STRIDE == 1) || u32(at.y) < SOURCE_HEIGHT;
-    let row = line / (LINES_PER_ROW * KERNEL_HEIGHT) * SOURCE_HEIGHT + u32(clamp(at.y, 0, SOURCE_HEIGHT - 1));
-    return Line(live, origin + row * (SOURCE_WIDTH * QUADS), at.x);
-}
-
-fn fetch(line: Line, load: i32) -> vec4f {
-    let x = u32(line.left + load);
-    var value = vec4f();
-    // The first test is settled when compiling, and spares the loads that never meet an edge.
-    if (LEFTMOST + load >= 0 && RIGHTMOST + load < SOURCE_WIDTH) || x < SOURCE_WIDTH {
-        value = source(line.row + x * QUADS);
-    }
-    return value;
-}
-
 fn run(group: u32, thread: u32) {
     let first_channel = group % CHANNEL_BLOCKS * (BANDS * TILE);
     let own_column = group / CHANNEL_BLOCKS % COLUMN_BLOCKS * COLUMNS + thread % COLUMNS;
@@ -91,8 +60,8 @@ fn run(group: u32, thread: u32) {
 #endfor
     var first_line = split * (STAGES * DEPTH);
 #for a in range(AHEAD)
-    var line_{{ a }} = locate(first_line + {{ a }}, origin, y, x);
-    {% for j in range(LOADS) %}var source_{{ a }}_{{ j }} = fetch(line_{{ a }}, {{ j }}); {% endfor +%}
+    var line_{{ a }} = locate(first_line + {{ a }}, WHOLE, origin, y, x);
+    {% for j in range(LOADS) %}var source_{{ a }}_{{ j }} = fetch(line_{{ a }}, {{ j }}, true); {% endfor +%}
 #endfor
 
     for (var round = 0u; round < STAGES; round++) {
@@ -121,16 +90,16 @@ fn run(group: u32, thread: u32) {
 #endfor
 #endfor
             }
-            line_{{ a }} = locate(first_line + line + AHEAD + {{ a }}, origin, y, x);
-            {% for j in range(LOADS) %}source_{{ a }}_{{ j }} = fetch(line_{{ a }}, {{ j }}); {% endfor +%}
+            line_{{ a }} = locate(first_line + line + AHEAD + {{ a }}, WHOLE, origin, y, x);
+            {% for j in range(LOADS) %}source_{{ a }}_{{ j }} = fetch(line_{{ a }}, {{ j }}, true); {% endfor +%}
 #endfor
         }
         first_line += DEPTH;
     }
 
-    if own_column >= ALL_COLUMNS {
-        return;
-    }
+#for p in range(PIXELS)
+    let kept_{{ p }} = own_column < ALL_COLUMNS && (WIDTH % PIXELS == 0 || x + {{ p }} < WIDTH);
+#endfor
     let lanes = present(quad);
 #for m in range(TILE)
     {
@@ -139,11 +108,60 @@ fn run(group: u32, thread: u32) {
             let at = (((part * CHANNELS + channel) * HEIGHT + y) * WIDTH + x) * QUADS + quad;
             let offset = {{ "select(0.0, bias(channel), split == 0)" if BIAS else "0.0" }};
 #for p in range(PIXELS)
-            if WIDTH % PIXELS == 0 || x + {{ p }} < WIDTH {
-                store(at + {{ p }} * QUADS, select(vec4f(), sum_{{ m }}_{{ p }} + offset, lanes));
+            sum_{{ m }}_{{ p }} += offset;
+            if kept_{{ p }} {
+                store(at + {{ p }} * QUADS, select(vec4f(), sum_{{ m }}_{{ p }}, lanes));
             }
 #endfor
         }
     }
 #endfor
+#if MOMENTS
+
+    // The pivots come from a thread that has an example, if any has.
+    let block = group / CHANNEL_BLOCKS % COLUMN_BLOCKS;
+    let first_quad = block * COLUMNS % QUADS;
+    if thread % COLUMNS == select(min(QUADS - first_quad, COLUMNS - 1), 0, present(first_quad).x) {
+        {% for m in range(TILE) %}pivots[band * TILE + {{ m }}] = sum_{{ m }}_0.x; {% endfor +%}
+    }
+    workgroupBarrier();
+#for four in range(TILE // 4)
+    {
+        var own = mat4x3f();
+#for i in range(4)
+#for p in range(PIXELS)
+        own[{{ i }}] += tally(sum_{{ 4 * four + i }}_{{ p }} - pivots[band * TILE + {{ 4 * four + i }}], lanes & vec4(kept_{{ p }}));
+#endfor
+#endfor
+        store_part(thread, transpose(own), first_channel, band * TILE + {{ 4 * four }}, block);
+    }
+#endfor
+#endif
 }
+#if MOMENTS
+
+// Σ d, Σ d² and the count, for four channels.
+alias Total = mat3x4f;
+const TEAM = COLUMNS;
+const TEAM_STRIDE = 1;
+
+fn combine(a: Total, b: Total) -> Total { return a + b; }
+
+#include "common/team.wgsl"
+
+var<workgroup> pivots: array<f32, BANDS * TILE>;
+
+fn tally(offsets: vec4f, counted: vec4<bool>) -> vec3f {
+    let d = select(vec4f(), offsets, counted);
+    return vec3(lane_sum(d), dot(d, d), lane_sum(vec4f(counted)));
+}
+
+fn store_part(thread: u32, own: Total, first_channel: u32, first: u32, block: u32) {
+    let sums = transpose(team_total(thread, own));
+#for i in range(4)
+    if thread % COLUMNS == 0 && first_channel + first + {{ i }} < CHANNELS {
+        store_parts((first_channel + first + {{ i }}) * COLUMN_BLOCKS + block, vec4(sums[{{ i }}], pivots[first + {{ i }}]));
+    }
+#endfor
+}
+#endif

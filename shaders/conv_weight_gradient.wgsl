@@ -11,7 +11,8 @@
 //
 // Grid: [SPLITS][MATRICES][CHANNEL_BLOCKS][LINE_BLOCKS].
 
-const LINES_PER_ROW = KERNEL_WIDTH / SPAN;
+#include "common/lines.wgsl"
+
 const ITEMS = STRIPS * HEIGHT * QUADS;
 const TILES = BANDS * LINE_BANDS;
 
@@ -22,30 +23,6 @@ var<workgroup> shares: array<f32, TILE * TILES * (LANES + 1)>;
 fn corner(group: u32, tile: u32) -> vec2u {
     let band = group / LINE_BLOCKS % CHANNEL_BLOCKS * BANDS + tile / LINE_BANDS;
     return vec2(band * TILE, (group % LINE_BLOCKS * LINE_BANDS + tile % LINE_BANDS) * TILE_LINES);
-}
-
-struct Line {
-    live: bool,
-    // The index of its row's first pixel, and the column of its first load.
-    row: u32,
-    left: i32,
-}
-
-fn locate(unclamped: u32, origin: u32, y: u32, x: u32) -> Line {
-    let line = min(unclamped, LINES - 1);
-    let tap = vec2(line % LINES_PER_ROW * SPAN, line / LINES_PER_ROW % KERNEL_HEIGHT);
-    let at = vec2i(vec2(x, y) * STRIDE + tap) - PADDING;
-    let row = line / (LINES_PER_ROW * KERNEL_HEIGHT) * SOURCE_HEIGHT + u32(at.y);
-    return Line(PADDING == 0 || u32(at.y) < SOURCE_HEIGHT, origin + row * (SOURCE_WIDTH * QUADS), at.x);
-}
-
-fn fetch(line: Line, load: i32) -> vec4f {
-    let x = u32(line.left + load);
-    var value = vec4f();
-    if line.live & ((LEFTMOST + load >= 0 && RIGHTMOST + load < SOURCE_WIDTH) || x < SOURCE_WIDTH) {
-        value = source(line.row + x * QUADS);
-    }
-    return value;
 }
 
 fn run(group: u32, thread: u32) {
@@ -67,11 +44,11 @@ fn run(group: u32, thread: u32) {
         let origin = matrix * (SOURCE_CHANNELS * SOURCE_HEIGHT * SOURCE_WIDTH * QUADS) + quad;
         let pixel = (y * WIDTH + x) * QUADS + quad;
 #for l in range(TILE_LINES)
-        let line_{{ l }} = locate(first.y + {{ l }}, origin, y, x);
+        let line_{{ l }} = locate(first.y + {{ l }}, true, origin, y, x);
 #endfor
 #for p in range(PIXELS)
 #for j in range(p * STRIDE, p * STRIDE + SPAN) if p == 0 or j >= (p - 1) * STRIDE + SPAN
-        {% for l in range(TILE_LINES) %}let source_{{ l }}_{{ j }} = fetch(line_{{ l }}, {{ j }}); {% endfor +%}
+        {% for l in range(TILE_LINES) %}let source_{{ l }}_{{ j }} = fetch(line_{{ l }}, {{ j }}, line_{{ l }}.live); {% endfor +%}
 #endfor
         if WIDTH % PIXELS == 0 || x + {{ p }} < WIDTH {
 #for m in range(TILE)

@@ -2,7 +2,7 @@
 // one of the channel's own values, so a large mean costs no accuracy.
 //
 // x       [CHANNELS][PIXELS][QUADS]
-// parts   [CHANNELS][ITEMS][2], the sums of an earlier dispatch, if FROM_PARTS
+// parts   [CHANNELS][ITEMS] from an earlier dispatch, if FROM_PARTS: Σ d, Σ d², their count and their own pivot
 // result  [2][CHANNELS], or with several CHUNKS the parts for a later dispatch
 //
 // Tiles: a thread takes ROUNDS items of one channel. Grid: [CHANNELS][CHUNKS].
@@ -18,8 +18,10 @@ fn run(group: u32, thread: u32) {
         let item = (group % CHUNKS * ROUNDS + round) * THREADS + thread;
         if CHUNKS * ROUNDS * THREADS == ITEMS || item < ITEMS {
 #if FROM_PARTS
-            plain.x += parts(2 * (channel * ITEMS + item));
-            squares.x += parts(2 * (channel * ITEMS + item) + 1);
+            let part = parts(channel * ITEMS + item);
+            let shift = part.w - pivot;
+            plain.x += part.x + part.z * shift;
+            squares.x += part.y + shift * (2 * part.x + part.z * shift);
 #else
             let d = masked(item % QUADS, x(channel * ITEMS + item) - pivot);
             plain += d;
@@ -30,8 +32,8 @@ fn run(group: u32, thread: u32) {
     let total = team_total(thread, vec2(lane_sum(plain), lane_sum(squares)));
     if thread == 0 {
 #if CHUNKS > 1
-        store(2 * group, total.x);
-        store(2 * group + 1, total.y);
+        // The pivot is the later dispatch's own, so the count isn't needed.
+        store(group, vec4(total, 0, pivot));
 #else
         let means = total / f32(examples() * PIXELS);
         let variance = means.y - means.x * means.x;

@@ -6,6 +6,7 @@
 // result  as x
 
 #include "common/windows.wgsl"
+#include "common/largest.wgsl"
 
 const WHOLE = HEIGHT % WINDOW_HEIGHT == 0 && WIDTH % WINDOW_WIDTH == 0;
 
@@ -33,8 +34,9 @@ fn run(group: u32, thread: u32) {
 #if NORMALISE
                 dx = channel.weight * channel.scale * (dx - means.x - normalised(channel, item, pixel) * means.y);
 #endif
-                store(index_of(channel, item, pixel), masked(item % QUADS, dx));
+                emit(index_of(channel, item, pixel), masked(item % QUADS, dx));
             }
         }
     }
+    finish(group, thread);
 }

@@ -22,15 +22,15 @@ fn run(group: u32, thread: u32) {
     let rank = thread / TEAM_STRIDE % TEAM;
     let output = group % BLOCKS * (THREADS / TEAM) + thread / (TEAM * TEAM_STRIDE) + thread % TEAM_STRIDE;
     let outer = min(output, OUTPUTS - 1) / OUTPUT_QUADS;
-    // Minus infinity, or zero.
-    let nothing = from_bits({{ "0xff800000u" if MAXIMUM else "0u" }});
+    // The lowest float, or zero. Metal compiles with fast arithmetic, which assumes no infinities.
+    let nothing = from_bits({{ "0xff7fffffu" if MAXIMUM else "0u" }});
 
     var total = nothing;
     for (var round = 0u; round < ROUNDS; round++) {
         let term = (split * ROUNDS + round) * TEAM + rank;
         if SPLITS * ROUNDS * TEAM == TERMS || term < TERMS {
             let quad = output % OUTPUT_QUADS + term % TERM_QUADS;
-            let value = evaluate(outer, term / TERM_QUADS, quad);
+            let value = evaluate_0(outer, term / TERM_QUADS, quad);
             total = combine(total, {{ "select(nothing, value, present(quad))" if MERGED else "value" }});
         }
     }

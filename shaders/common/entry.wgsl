@@ -4,7 +4,7 @@
 // both template variables and WGSL constants.
 //
 // An operand `x` is read with `x(index)`, within the member's own part of its buffer. The last
-// operand is the output, and is written with `store(index, value)`.
+// operands are outputs, written with `store_x(index, value)`; plain `store` writes the very last.
 //
 // A batched tensor is [elements][QUADS] vectors of four examples. Whatever writes one puts zeros in
 // the lanes past the step's examples, so sums of products need no mask.
@@ -18,16 +18,19 @@ const {{ name }} = {{ value }};
 // The `step.rs` module describes the words.
 @group(0) @binding(0) var<storage, read> step_words: array<u32>;
 // The distance between members in each operand's buffer, in vectors.
-@group(0) @binding(1) var<uniform> member_strides: array<vec4u, 2>;
+@group(0) @binding(1) var<uniform> member_strides: array<vec4u, 8>;
 
-#for name, width in operands
-#set element = "vec4f" if width == 4 else "u32" if name == "rows" else "f32"
+#for name, element, _ in operands
+#set written = loop.revindex <= outputs
 @group(0) @binding({{ loop.index + 1 }})
-var<storage, {{ "read_write" if loop.last else "read" }}> {{ name }}_buffer: array<{{ element }}>;
+var<storage, {{ "read_write" if written else "read" }}> {{ name }}_buffer: array<{{ element }}>;
 var<private> {{ name }}_start: u32;
 fn {{ name }}(index: u32) -> {{ element }} { return {{ name }}_buffer[{{ name }}_start + index]; }
+#if written
+fn store_{{ name }}(index: u32, value: {{ element }}) { {{ name }}_buffer[{{ name }}_start + index] = value; }
+#endif
 #if loop.last
-fn store(index: u32, value: {{ element }}) { {{ name }}_buffer[{{ name }}_start + index] = value; }
+fn store(index: u32, value: {{ element }}) { store_{{ name }}(index, value); }
 #endif
 #endfor
 
@@ -50,8 +53,8 @@ fn add_products(sum: f32, a: vec4f, b: vec4f) -> f32 {
 fn main(@builtin(workgroup_id) place: vec3u, @builtin(local_invocation_index) thread: u32) {
     record = HEADER_WORDS + place.z * step_words[1];
     let slot = step_words[record];
-#for name, width in operands
-    {{ name }}_start = slot * member_strides[{{ loop.index0 // 4 }}][{{ loop.index0 % 4 }}] * {{ 4 // width }};
+#for name, _, bytes in operands
+    {{ name }}_start = slot * member_strides[{{ loop.index0 // 4 }}][{{ loop.index0 % 4 }}] * {{ 16 // bytes }};
 #endfor
     let group = place.y * GRID_WIDTH + place.x;
     if group < GROUPS {

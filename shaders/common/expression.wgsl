@@ -32,9 +32,11 @@ fn safe_tanh(a: Value) -> Value {
 }
 
 // `outer` counts through the dimensions that are kept, and `inner` through those that are reduced.
-fn evaluate(outer: u32, inner: u32, quad: u32) -> Value {
+#for code in codes
+fn evaluate_{{ loop.index0 }}(outer: u32, inner: u32, quad: u32) -> Value {
 #for line in code
     let v{{ loop.index0 }} = {{ line }};
 #endfor
     return v{{ code | length - 1 }};
 }
+#endfor

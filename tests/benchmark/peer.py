@@ -67,19 +67,29 @@ class Single:
         self.model = model
         self.state = list(model.state_dict().values())
         self.optimiser = torch.optim.SGD(model.parameters(), RATE, weight_decay=work.strength(member), fused=True)
+        # A low scale, since a skipped step would part its loss from ddpipe's.
+        self.scaler = torch.amp.GradScaler(device, init_scale=1024, enabled=work.precision == "mixed")
         self.totals = torch.zeros(1, 2, device=device)
 
     def forward(self, x):
         return self.model(x)
 
+    def output(self, x):
+        if work.precision == "f32":
+            return self.forward(x)
+        # CUDA graphs can't use autocast's cache.
+        with torch.autocast(device, torch.float16, cache_enabled=False):
+            return self.forward(x).float()
+
     def step(self, x, y):
         self.optimiser.zero_grad()
-        loss_of(self.forward(x), y).backward()
-        self.optimiser.step()
+        self.scaler.scale(loss_of(self.output(x), y)).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
 
     @torch.no_grad()
     def evaluate(self, x, y):
-        self.totals += measures(self.forward(x), y)
+        self.totals += measures(self.output(x), y)
 
 
 class Stacked:

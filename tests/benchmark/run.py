@@ -34,6 +34,7 @@ epochs = {epochs}
 evaluate = {evaluate}
 batch_size = {work.batch}
 shuffle = false
+precision = "{work.precision}"
 optimiser = {{ kind = "sgd", rate = {rate} }}
 """
 
@@ -43,6 +44,10 @@ def forms(device, work):
         return ["eager+one_process", "eager", "vmap"]
     if device == "cpu":
         return ["eager", "channels_last", "channels_last+compiled"]
+    if device == "rehearsal":
+        return ["eager"]
+    if work.precision == "mixed":
+        return ["eager", "channels_last+graphs", "channels_last+compiled+graphs"]
     f32 = ["eager", "graphs", "channels_last+graphs", "compiled+graphs", "vmap+graphs"]
     return [*f32, "tf32+eager", "tf32+channels_last+compiled+graphs"]
 
@@ -61,7 +66,8 @@ def run_ddpipe(arguments, work, folder, rounds):
             evaluate=[(i + 1) * work.epochs for i in range(rounds)],
         )
     )
-    command = [arguments.ddpipe, "run", folder / "sweep.toml", "--device", arguments.device, "--out", folder / "out"]
+    device = "cpu" if arguments.device == "cpu" else "gpu"
+    command = [arguments.ddpipe, "run", folder / "sweep.toml", "--device", device, "--out", folder / "out"]
     with tempfile.TemporaryDirectory() as cache, (folder / "log").open("w") as log:
         started = time.perf_counter()
         process = subprocess.Popen(command, env=os.environ | {"DDPIPE_CACHE": cache}, stdout=log, stderr=log)
@@ -104,14 +110,15 @@ def compare(arguments, name, folder):
     command = [sys.executable, HERE / "peer.py", arguments.device, name, folder]
     flops = json.loads(subprocess.check_output(command))["flops_per_example"]
     parts = min(CORES, work.members) if arguments.device == "cpu" else 1
-    chosen = arguments.forms or forms(arguments.device, work)
+    usual = [form for form in forms(arguments.device, work) if not (arguments.quick and "compiled" in form)]
+    chosen = arguments.forms or usual
     peers = [Peer(command, form, 1 if "one_process" in form else parts) for form in chosen]
     losses = [peer.answers()[0]["loss"] for peer in peers]
 
     # Neither side is charged for starting: ddpipe's time is what more rounds add to one.
     short = long = float("inf")
     run_ddpipe(arguments, work, folder, 1)
-    for _ in range(arguments.repeats):
+    for _ in range(1 if arguments.quick else arguments.repeats):
         short = min(short, run_ddpipe(arguments, work, folder, 1)[0])
         seconds, kilobytes, loss = run_ddpipe(arguments, work, folder, 1 + LONGER * work.rounds)
         long = min(long, seconds)
@@ -143,11 +150,17 @@ def main():
     parser.add_argument("--ddpipe", default=HERE.parents[1] / "target" / "release" / "ddpipe")
     parser.add_argument("--forms", nargs="+", help="PyTorch's forms; by default, all")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest counts")
+    parser.add_argument("--quick", action="store_true", help="time once, and leave out torch.compile")
+    parser.add_argument("--within", type=float, default=float("inf"), help="seconds after which to start no workload")
     arguments = parser.parse_args()
+    deadline = time.monotonic() + arguments.within
 
     print(f"{'workload':18} {'trainer':36} {'examples/s':>10} {'GFLOP/s':>8} {'host MB':>7} {'loss':>8} {'ratio':>6}")
     disagreeing = []
     for name in arguments.workloads or WORKLOADS[arguments.device]:
+        if time.monotonic() > deadline:
+            print(f"{name:18} not measured: out of time")
+            continue
         with tempfile.TemporaryDirectory() as folder:
             if not compare(arguments, name, Path(folder)):
                 disagreeing.append(name)

@@ -18,6 +18,7 @@ class Workload:
     members: int
     rounds: int
     epochs: int = 1
+    precision: str = "f32"
 
     @property
     def outputs(self):
@@ -55,6 +56,14 @@ GPU = {
     "cnn5-16": Workload("cnn5", 16, CIFAR, 128, 25, 5, 32, 1),
     "cnn5-64": Workload("cnn5", 64, CIFAR, 128, 25, 5, 8, 1),
     "resnet18-64": Workload("resnet18", 64, CIFAR, 128, 25, 5, 4, 1),
+    "cnn5-64-mixed": Workload("cnn5", 64, CIFAR, 128, 25, 5, 8, 1, precision="mixed"),
+    "resnet18-64-mixed": Workload("resnet18", 64, CIFAR, 128, 25, 5, 4, 1, precision="mixed"),
 }
 
-WORKLOADS = {"cpu": CPU, "gpu": GPU}
+# For trying the benchmark with no GPU: ddpipe on a software adapter, and PyTorch on the CPU.
+REHEARSAL = {
+    "cnn5-2": Workload("cnn5", 2, DIGITS, 16, 4, 1, 2, 1),
+    "cnn5-2-mixed": Workload("cnn5", 2, DIGITS, 16, 4, 1, 2, 1, precision="mixed"),
+}
+
+WORKLOADS = {"cpu": CPU, "gpu": GPU, "rehearsal": REHEARSAL}

@@ -30,6 +30,21 @@ pub fn gpu_trial(name: &str, limits: Limits, body: impl FnOnce(&Gpu) + Send + 's
     })
 }
 
+/// With no cooperative matrices, this is ignored unless `DDPIPE_TEST_MIXED` insists.
+pub fn mixed_trial(name: &str, body: impl FnOnce(&Gpu) + Send + 'static) -> Trial {
+    Trial::ignorable_test(format!("mixed_precision::{name}"), move || {
+        let gpu = ddpipe_gpu::adapters().first().map(|adapter| adapter.open(Limits::Adapter)).transpose()?;
+        match gpu.filter(Gpu::mixes_precisions) {
+            Some(gpu) => {
+                body(&gpu);
+                Ok(Completion::Completed)
+            }
+            None if std::env::var_os("DDPIPE_TEST_MIXED").is_some() => Err("no cooperative matrices".into()),
+            None => Ok(Completion::ignored_with("no cooperative matrices; see .ci/lavapipe")),
+        }
+    })
+}
+
 pub fn on_every_device((name, body): Test) -> [Trial; 3] {
     let [wide, narrow, gpu] = [(); 3].map(|()| body.clone());
     [

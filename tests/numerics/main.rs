@@ -5,6 +5,7 @@ mod fixtures;
 mod groups;
 #[path = "../outside/max_norm/src/max_norm.rs"]
 mod max_norm;
+mod mixed;
 mod nodes;
 mod pytorch;
 mod refusals;
@@ -16,6 +17,11 @@ use libtest_mimic::Arguments;
 
 fn main() {
     let trials = pytorch::tests().into_iter().chain(groups::tests()).chain(resume::tests()).flat_map(on_every_device);
-    let trials = trials.chain(groups::trials()).chain(refusals::trials()).chain(wgsl::trials());
+    let trials = trials
+        .chain(groups::trials())
+        .chain(refusals::trials())
+        .chain(wgsl::trials())
+        .chain(mixed::trials())
+        .chain(pytorch::mixed_trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

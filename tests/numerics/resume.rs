@@ -45,9 +45,9 @@ impl Journal for Memory {
     }
 }
 
-fn an_interrupted_or_lengthened_training_repeats_no_step(backend: &dyn Backend) {
+pub fn an_interrupted_or_lengthened_training_repeats_no_step(backend: &dyn Backend, precision: &str) {
     let (host, journal) = (host(), Memory::default());
-    let keys = |changes| with(small_cnn(0.01, 4, &host), changes);
+    let keys = |changes| with(with(small_cnn(0.01, 4, &host), json!({ "precision": precision })), changes);
     let run = |changes, patience| {
         journal.patience.store(patience, Relaxed);
         (train(backend, &[keys(changes)], &[], &host, &journal).remove(0), journal.reports.swap(0, Relaxed))
@@ -92,10 +92,9 @@ fn the_weights_output_is_that_of_the_reported_row(backend: &dyn Backend) {
 pub fn tests() -> Vec<Test> {
     vec![
         test("the_weights_output_is_that_of_the_reported_row", the_weights_output_is_that_of_the_reported_row),
-        test(
-            "an_interrupted_or_lengthened_training_repeats_no_step",
-            an_interrupted_or_lengthened_training_repeats_no_step,
-        ),
+        test("an_interrupted_or_lengthened_training_repeats_no_step", |backend| {
+            an_interrupted_or_lengthened_training_repeats_no_step(backend, "f32")
+        }),
         test("a_stopper_ends_training_at_the_row_that_it_reports", a_stopper_ends_training_at_the_row_that_it_reports),
     ]
 }

@@ -7,6 +7,7 @@ import numpy as np
 import operations
 import torch
 import trainings
+from mixed import mixed_precision
 
 FOLDER = Path(__file__).parent
 
@@ -19,6 +20,8 @@ def write(name, entries):
 torch.set_default_dtype(torch.float64)
 write("operations", operations.cases())
 write("trainings", trainings.cases())
+with mixed_precision():
+    write("mixed", {case.__name__: case() for case in (trainings.adam, trainings.l1)})
 write("jacobian", trainings.jacobian())
 
 group_lasso = trainings.group_lasso()

@@ -87,7 +87,7 @@ impl Kernels<'_> {
             Kernel::Norm(kernel) => norm::forward(simd, kernel, reads, written),
             Kernel::NormSums(kernel) => norm::sums(simd, kernel, reads, blocks, floats_mut(written)),
             Kernel::NormGradient(kernel) => norm::gradient(simd, kernel, reads, examples, written),
-            Kernel::Wgsl(_) => unreachable!("this backend is given the equivalent expression"),
+            Kernel::Wgsl(_) | Kernel::Mixed(_) => unreachable!("only a backend that offers these is given them"),
         }
         if let Some(elements) = batched_elements.filter(|_| !examples.is_multiple_of(LANES)) {
             clear_spare_lanes(simd, &mut written[(blocks - 1) * elements..], examples % LANES);

@@ -4,6 +4,7 @@ use ddpipe_plugin::{Error, Result};
 use wgpu::{DeviceType, Features};
 
 use crate::Gpu;
+use crate::target::MatrixUnit;
 
 /// A device that can be opened.
 #[derive(Clone, Debug)]
@@ -21,7 +22,7 @@ pub struct Adapter {
 /// How much to ask of an adapter.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limits {
-    /// What WebGPU promises of every adapter.
+    /// What WebGPU promises of every adapter, so no cooperative matrices.
     Default,
     /// All that it offers.
     Adapter,
@@ -67,8 +68,13 @@ impl Adapter {
     }
 
     pub fn open(&self, limits: Limits) -> Result<Gpu> {
+        let matrices = MatrixUnit::of(&self.adapter).filter(|_| limits == Limits::Adapter);
+        let wanted = Features::TIMESTAMP_QUERY | matrices.map_or(Features::empty(), |_| MatrixUnit::FEATURES);
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: self.adapter.features() & Features::TIMESTAMP_QUERY,
+            required_features: self.adapter.features() & wanted,
+            // SAFETY: the one such feature is cooperative matrices. Only `shaders/conv_mixed.wgsl` uses
+            // them, with a size and types that the adapter lists, and with all threads taking part.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             required_limits: match limits {
                 Limits::Default => wgpu::Limits::default(),
                 Limits::Adapter => self.adapter.limits(),
@@ -77,6 +83,6 @@ impl Adapter {
         };
         let (device, queue) = pollster::block_on(self.adapter.request_device(&descriptor))
             .map_err(|error| Error::failure(format!("can't open {}: {error}", self.name)))?;
-        Ok(Gpu::new(format!("{} ({})", self.name, self.api), device, queue))
+        Ok(Gpu::new(format!("{} ({})", self.name, self.api), device, queue, matrices))
     }
 }

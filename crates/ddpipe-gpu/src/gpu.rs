@@ -10,10 +10,9 @@ use wgpu::{BufferUsages, DeviceType};
 use crate::lower::Lowered;
 use crate::pipelines::Pipelines;
 use crate::session::GpuSession;
+use crate::target::{MatrixUnit, Target};
 
 const MIB: usize = 1 << 20;
-/// Keeps byte offsets within 31 bits.
-const LARGEST_BINDING: u64 = (1 << 31) - 256;
 /// Past this, a larger group is no faster.
 const MOST_MEMBERS: usize = 256;
 
@@ -21,6 +20,7 @@ pub struct Gpu {
     name: String,
     pub(crate) device: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
+    pub(crate) target: Target,
     pub(crate) pipelines: Pipelines,
     /// The first error that wgpu has reported since the last check.
     fault: Arc<Mutex<Option<String>>>,
@@ -28,7 +28,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn new(name: String, device: wgpu::Device, queue: wgpu::Queue) -> Self {
+    pub(crate) fn new(name: String, device: wgpu::Device, queue: wgpu::Queue, matrices: Option<MatrixUnit>) -> Self {
         let fault = Arc::new(Mutex::new(None));
         let reporter = || {
             let fault = fault.clone();
@@ -37,7 +37,8 @@ impl Gpu {
         let (report_error, report_loss) = (reporter(), reporter());
         device.on_uncaptured_error(Arc::new(move |error| report_error(error.to_string())));
         device.set_device_lost_callback(move |_, message| report_loss(format!("the device was lost. {message}")));
-        Self { name, pipelines: Pipelines::new(&device), device, queue, fault, dispatches: AtomicU64::new(0) }
+        let target = Target::new(&device.limits(), matrices);
+        Self { name, target, pipelines: Pipelines::default(), device, queue, fault, dispatches: AtomicU64::new(0) }
     }
 
     /// How many dispatches it has been given so far.
@@ -47,12 +48,6 @@ impl Gpu {
 
     pub(crate) fn count_dispatch(&self) {
         self.dispatches.fetch_add(1, Ordering::Relaxed);
-    }
-
-    /// The most bytes that a shader can see of one buffer.
-    pub(crate) fn binding_bytes(&self) -> usize {
-        let limits = self.device.limits();
-        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(LARGEST_BINDING) as usize
     }
 
     /// What a group may take. wgpu can't tell how much memory there is, so this suits a modest card.
@@ -125,13 +120,17 @@ impl Backend for Gpu {
         true
     }
 
+    fn mixes_precisions(&self) -> bool {
+        self.target.matrices.is_some()
+    }
+
     fn block(&self, batch: usize) -> usize {
         batch.next_multiple_of(4)
     }
 
     fn capacity(&self, plan: &Plan, data_bytes: usize) -> Result<Capacity> {
-        let lowered = Lowered::new(plan, self.binding_bytes())?;
-        let by_binding = self.binding_bytes() / lowered.member_bytes.iter().copied().max().unwrap_or(1);
+        let lowered = Lowered::new(plan, self.target)?;
+        let by_binding = self.target.binding_bytes / lowered.member_bytes.iter().copied().max().unwrap_or(1);
         // The data leaves the members at least half, and one member may always try.
         let budget = self.memory_budget() - data_bytes.min(self.memory_budget() / 2);
         let by_memory = (budget / lowered.member_bytes.iter().sum::<usize>().max(1)).max(1);

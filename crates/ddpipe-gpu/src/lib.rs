@@ -11,8 +11,12 @@ mod rows;
 mod session;
 mod shader;
 mod step;
+mod target;
 #[cfg(test)]
 mod tests;
+mod traffic;
 
 pub use adapter::{Adapter, Limits, adapters};
 pub use gpu::Gpu;
+pub use target::Target;
+pub use traffic::Traffic;

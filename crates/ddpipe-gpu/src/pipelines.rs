@@ -10,24 +10,12 @@ use wgpu::{BufferBindingType, ShaderRuntimeChecks};
 use crate::Gpu;
 use crate::shader::Shader;
 
-/// With the step's buffer, these fill WebGPU's eight storage bindings.
-pub const MOST_OPERANDS: usize = 7;
-
+#[derive(Default)]
 pub struct Pipelines {
-    /// By the number of operands, from one.
-    layouts: Vec<wgpu::BindGroupLayout>,
     compiled: Mutex<HashMap<Shader, wgpu::ComputePipeline>>,
 }
 
 impl Pipelines {
-    pub fn new(device: &wgpu::Device) -> Self {
-        Self { layouts: (1..=MOST_OPERANDS).map(|count| layout(device, count)).collect(), compiled: Mutex::default() }
-    }
-
-    pub fn layout(&self, shader: &Shader) -> &wgpu::BindGroupLayout {
-        &self.layouts[shader.operands.len() - 1]
-    }
-
     /// Compiles those that are new, in parallel.
     pub fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Result<Vec<wgpu::ComputePipeline>> {
         let compiled = || self.compiled.lock().expect("no holder panics");
@@ -45,12 +33,12 @@ impl Pipelines {
         let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(shader.render()?.into()) };
         let foreign = shader.plugin.is_some();
         let checks = if foreign { ShaderRuntimeChecks::checked() } else { ShaderRuntimeChecks::unchecked() };
-        // SAFETY: a plugin's kernel keeps every check. In our own,
-        // every loop has a constant bound and every index is tested against constant shapes,
-        // which `Lowered::new` checks against the buffers. The only indices that come from outside are
-        // a step's members, examples and rows, which `StepLayout::words` checks.
+        // SAFETY: a plugin's kernel keeps every check. In our own, every loop has a constant bound and
+        // every index is tested against constant shapes, which `Lowered::new` checks against the buffers.
+        // The only indices that come from outside are a step's members, examples and rows, which
+        // `StepLayout::words` checks.
         let module = unsafe { device.create_shader_module_trusted(source, checks) };
-        let bind_group_layouts = &[Some(self.layout(shader))];
+        let bind_group_layouts = &[Some(&layout(device, shader))];
         let layout = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts, immediate_size: 0 };
         Ok(device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
@@ -68,20 +56,21 @@ impl Pipelines {
 }
 
 /// The bindings that `shaders/common/entry.wgsl` declares.
-fn layout(device: &wgpu::Device, operands: usize) -> wgpu::BindGroupLayout {
+fn layout(device: &wgpu::Device, shader: &Shader) -> wgpu::BindGroupLayout {
+    let bindings = 2 + shader.operands.len();
     let entry = |binding: usize| wgpu::BindGroupLayoutEntry {
         binding: binding as u32,
         visibility: wgpu::ShaderStages::COMPUTE,
         ty: wgpu::BindingType::Buffer {
             ty: match binding {
                 1 => BufferBindingType::Uniform,
-                _ => BufferBindingType::Storage { read_only: binding <= operands },
+                _ => BufferBindingType::Storage { read_only: binding < bindings - shader.outputs },
             },
             has_dynamic_offset: false,
             min_binding_size: None,
         },
         count: None,
     };
-    let entries: Vec<_> = (0..operands + 2).map(entry).collect();
+    let entries: Vec<_> = (0..bindings).map(entry).collect();
     device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
 }

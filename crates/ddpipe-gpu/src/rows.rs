@@ -30,7 +30,7 @@ pub fn page_rows(row_bytes: usize, binding_bytes: usize) -> usize {
 
 impl Pages {
     pub fn upload(gpu: &Gpu, rows: &Rows) -> Result<Self> {
-        let page_bytes = page_rows(rows.row_bytes, gpu.binding_bytes()) * rows.row_bytes.max(1);
+        let page_bytes = page_rows(rows.row_bytes, gpu.target.binding_bytes) * rows.row_bytes.max(1);
         let bytes: usize = rows.slices().map(<[u8]>::len).sum();
         let upload_page = |start: usize| {
             let end = bytes.min(start + page_bytes);

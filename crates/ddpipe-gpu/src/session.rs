@@ -43,7 +43,7 @@ pub struct GpuSession<'a> {
 
 impl<'a> GpuSession<'a> {
     pub fn new(gpu: &'a Gpu, plan: &'a Plan, members: usize, data: &Dataset) -> Result<Self> {
-        let lowered = Lowered::new(plan, gpu.binding_bytes())?;
+        let lowered = Lowered::new(plan, gpu.target)?;
         if plan.programs.iter().flat_map(gathers).any(|gather| data.rows(gather.source).row_bytes != row_bytes(gather))
         {
             return Err(Error::failure("the data's rows don't match the plan"));
@@ -93,7 +93,7 @@ impl<'a> GpuSession<'a> {
             let entries = (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource });
             let bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
                 label: Some(dispatch.shader.template),
-                layout: self.gpu.pipelines.layout(&dispatch.shader),
+                layout: &pipeline.get_bind_group_layout(0),
                 entries: &entries.collect::<Vec<_>>(),
             });
             Bound { pipeline, bindings, grid: dispatch.grid }
@@ -134,12 +134,12 @@ fn encode_pass<'a>(
     }
 }
 
-fn time_on_device(gpu: &Gpu, launches: &[Vec<Bound>], step: &Step) -> Result<Vec<f64>> {
+fn time_on_device(gpu: &Gpu, launches: &[&[Bound]], step: &Step) -> Result<Vec<f64>> {
     let (count, bytes) = (2 * launches.len() as u32, 16 * launches.len());
     let queries = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
     let query_set = &gpu.device.create_query_set(&queries);
     let mut encoder = gpu.encoder();
-    for (first, launch) in (0..).step_by(2).zip(launches) {
+    for (first, &launch) in (0..).step_by(2).zip(launches) {
         let (beginning_of_pass_write_index, end_of_pass_write_index) = (Some(first), Some(first + 1));
         let writes =
             wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index, end_of_pass_write_index };
@@ -211,10 +211,15 @@ impl Session for GpuSession<'_> {
     fn time(&mut self, program: usize, step: &Step) -> Result<Vec<f64>> {
         let gpu = self.gpu;
         let launches = self.prepare(program, step)?;
-        if !gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-            return launches.iter().map(|launch| time_on_host(gpu, launch, step)).collect();
-        }
-        let chunks = launches.chunks(wgpu::QUERY_SET_MAX_QUERIES as usize / 2);
-        Ok(chunks.map(|launches| time_on_device(gpu, launches, step)).collect::<Result<Vec<_>>>()?.concat())
+        // A launch that an earlier dispatch has done takes no time, and an empty pass may write no timestamps.
+        let busy: Vec<&[Bound]> = launches.iter().map(Vec::as_slice).filter(|launch| !launch.is_empty()).collect();
+        let times: Vec<f64> = if gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY) {
+            let chunks = busy.chunks(wgpu::QUERY_SET_MAX_QUERIES as usize / 2);
+            chunks.map(|launches| time_on_device(gpu, launches, step)).collect::<Result<Vec<_>>>()?.concat()
+        } else {
+            busy.iter().map(|launch| time_on_host(gpu, launch, step)).collect::<Result<_>>()?
+        };
+        let mut times = times.into_iter();
+        Ok(launches.iter().map(|launch| launch.first().and_then(|_| times.next()).unwrap_or(0.0)).collect())
     }
 }

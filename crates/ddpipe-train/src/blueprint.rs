@@ -3,7 +3,7 @@ use ddpipe_plugin::prelude::*;
 use serde::Serialize;
 
 use crate::Extra;
-use crate::recipe::{Metric, Objective, Rule};
+use crate::recipe::{Metric, Objective, Precision, Rule};
 
 /// What the members of a group have in common: all that decides their compiled plan.
 pub struct Blueprint {
@@ -20,6 +20,8 @@ pub struct Settings {
     pub objective: Objective,
     pub rule: Rule,
     pub batch_size: usize,
+    #[serde(skip_serializing_if = "Precision::is_f32")]
+    pub precision: Precision,
     /// Whether inputs are `u8`.
     pub byte_inputs: bool,
     /// The number of examples in each split, with the training split first.

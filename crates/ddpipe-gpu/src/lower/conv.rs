@@ -3,7 +3,8 @@
 use ddpipe_train::backend::{BufferId, Conv, Planes};
 
 use super::tiles::{GradientTiles, PointwiseTiles, ProductTiles};
-use super::{Dispatch, Lowering};
+use super::{Dispatch, Lowering, Scratch};
+use crate::shader::Element::{Float, Vector};
 
 /// Convolutions of one shape, side by side in their buffers.
 #[derive(Clone, Copy, Debug)]
@@ -79,9 +80,44 @@ impl Product {
                 ("QUADS", self.quads),
             ])
             .with([("PIXELS", pixels), ("STRIPS", strips), ("SPAN", span), ("LINES", self.depth() / span)])
+            .with([("TRANSPOSED", self.transposed)])
             .with([("STRIDE", step), ("PADDING", padding), ("BACK", back)])
             .with([("LEFTMOST", leftmost), ("RIGHTMOST", rightmost), ("LOADS", loads)])
             .vectors("source", source, self.vectors(input))
+    }
+
+    /// A dispatch of `conv.wgsl` with its inputs bound, and how many splits it writes.
+    fn dispatch(
+        &self,
+        tiles: ProductTiles,
+        source: BufferId,
+        weight: BufferId,
+        bias: Option<BufferId>,
+    ) -> (Dispatch, usize) {
+        let output = self.conv.output;
+        let channel_blocks = output.channels.div_ceil(tiles.bands * tiles.channels);
+        let column_blocks = self.columns(tiles.pixels).div_ceil(tiles.columns);
+        let lines = self.depth() / tiles.span;
+        let stages = lines.div_ceil(tiles.splits).div_ceil(tiles.most_depth());
+        let depth = lines.div_ceil(tiles.splits * stages).next_multiple_of(tiles.ahead);
+        let splits = lines.div_ceil(stages * depth);
+
+        let groups = splits * self.matrices * column_blocks * channel_blocks;
+        let dispatch = Dispatch::new("conv", groups, tiles.bands * tiles.columns)
+            .with([
+                ("TILE", tiles.channels),
+                ("BANDS", tiles.bands),
+                ("COLUMNS", tiles.columns),
+                ("AHEAD", tiles.ahead),
+            ])
+            .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
+            .with([("CHANNEL_BLOCKS", channel_blocks), ("COLUMN_BLOCKS", column_blocks)])
+            .with([("MOMENTS", tiles.moments), ("BIAS", bias.is_some())]);
+        let dispatch = self
+            .reading(dispatch, tiles.pixels, tiles.span, source)
+            .floats("weight", weight, self.weights())
+            .floats_if_any("bias", bias, output.channels);
+        (dispatch, splits)
     }
 }
 
@@ -92,6 +128,32 @@ impl Lowering {
         } else {
             self.product(Product::new(conv, false, 1, self.quads), x, weight, bias, y);
         }
+    }
+
+    /// Lowers a convolution and the moments of its result, if it is direct, and says whether it was.
+    pub(super) fn conv_with_moments(
+        &mut self,
+        conv: &Conv,
+        reads: &[BufferId],
+        y: BufferId,
+        moments: BufferId,
+    ) -> bool {
+        let (&[x, weight] | &[x, weight, _]) = reads else { return false };
+        let product = Product::new(conv, false, 1, self.quads);
+        let tiles = ProductTiles::choose(&product);
+        // Split sums aren't whole until a later dispatch.
+        if tiles.splits > 1 || self.suits_winograd(conv) {
+            return false;
+        }
+        let parts = product.columns(tiles.pixels).div_ceil(tiles.columns);
+        let dispatch = product
+            .dispatch(ProductTiles { moments: true, ..tiles }, x, weight, reads.get(2).copied())
+            .0
+            .vectors("parts", self.scratch(Scratch::Parts), conv.output.channels * parts)
+            .vectors("result", y, product.vectors(conv.output));
+        self.dispatches.push(dispatch.outputs(2));
+        self.moments_from_parts(&conv.output, y, parts, moments);
+        true
     }
 
     pub(super) fn conv_input_gradient(&mut self, conv: &Conv, dy: BufferId, weight: BufferId, dx: BufferId) {
@@ -118,31 +180,8 @@ impl Lowering {
         bias: Option<BufferId>,
         result: BufferId,
     ) {
-        let tiles = ProductTiles::choose(&product);
-        let output = product.conv.output;
-        let channel_blocks = output.channels.div_ceil(tiles.bands * tiles.channels);
-        let column_blocks = product.columns(tiles.pixels).div_ceil(tiles.columns);
-        let lines = product.depth() / tiles.span;
-        let stages = lines.div_ceil(tiles.splits).div_ceil(tiles.most_depth());
-        let depth = lines.div_ceil(tiles.splits * stages).next_multiple_of(tiles.ahead);
-        let splits = lines.div_ceil(stages * depth);
-
-        let groups = splits * product.matrices * column_blocks * channel_blocks;
-        let dispatch = Dispatch::new("conv", groups, tiles.bands * tiles.columns)
-            .with([
-                ("TILE", tiles.channels),
-                ("BANDS", tiles.bands),
-                ("COLUMNS", tiles.columns),
-                ("AHEAD", tiles.ahead),
-            ])
-            .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
-            .with([("CHANNEL_BLOCKS", channel_blocks), ("COLUMN_BLOCKS", column_blocks)])
-            .with([("TRANSPOSED", product.transposed), ("BIAS", bias.is_some())]);
-        let dispatch = product
-            .reading(dispatch, tiles.pixels, tiles.span, source)
-            .floats("weight", weight, product.weights())
-            .floats_if_any("bias", bias, output.channels);
-        self.summed(dispatch, 4, splits, product.vectors(output), result);
+        let (dispatch, splits) = product.dispatch(ProductTiles::choose(&product), source, weight, bias);
+        self.summed(dispatch, Vector, splits, product.vectors(product.conv.output), result);
     }
 
     pub(super) fn product_gradient(&mut self, product: Product, x: BufferId, dy: BufferId, result: BufferId) {
@@ -162,7 +201,7 @@ impl Lowering {
             .with([("CHANNEL_BLOCKS", channel_blocks), ("LINE_BLOCKS", line_blocks)]);
         let dispatch =
             product.reading(dispatch, tiles.pixels, tiles.span, x).vectors("dy", dy, product.vectors(output));
-        self.summed(dispatch, 1, splits, product.weights(), result);
+        self.summed(dispatch, Float, splits, product.weights(), result);
     }
 
     fn pointwise_gradient(&mut self, product: Product, x: BufferId, dy: BufferId, result: BufferId) {
@@ -179,6 +218,6 @@ impl Lowering {
             .with([("DEPTH", depth), ("STAGES", stages), ("SPLITS", splits)])
             .vectors("source", x, product.vectors(input))
             .vectors("dy", dy, product.vectors(output));
-        self.summed(dispatch, 1, splits, product.weights(), result);
+        self.summed(dispatch, Float, splits, product.weights(), result);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ddpipe_train::backend::Source;
 use minijinja::Value;
 
-use crate::shader::Shader;
+use crate::shader::{Element, Shader};
 use crate::step::HEADER_WORDS;
 
 /// WebGPU's limit on workgroups in a dimension.
@@ -23,6 +23,8 @@ pub struct Operand {
     pub place: Place,
     /// How far into a member's copy the shader goes.
     pub floats: usize,
+    /// Whether it reads only a few of those.
+    pub sparse: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -36,7 +38,7 @@ impl Dispatch {
     pub fn new(template: &'static str, groups: usize, threads: usize) -> Self {
         let rows = groups.div_ceil(GRID_SIDE).max(1);
         let width = groups.div_ceil(rows);
-        let shader = Shader { template, values: BTreeMap::new(), operands: Vec::new(), plugin: None };
+        let shader = Shader { template, values: BTreeMap::new(), operands: Vec::new(), outputs: 1, plugin: None };
         Self { shader, operands: Vec::new(), grid: [width as u32, rows as u32] }.with([
             ("GROUPS", groups),
             ("GRID_WIDTH", width),
@@ -56,19 +58,23 @@ impl Dispatch {
         self
     }
 
-    /// Binds a buffer whose elements are `width` floats. The last one bound is the output.
-    pub fn bind(mut self, name: &'static str, width: usize, buffer: usize, elements: usize) -> Self {
-        self.shader.operands.push((name, width));
-        self.operands.push(Operand { place: Place::Buffer(buffer), floats: width * elements });
+    /// Binds a buffer. The last one bound is the output.
+    pub fn bind(mut self, name: &str, element: Element, buffer: usize, count: usize) -> Self {
+        self.shader.operands.push((name.to_owned(), element));
+        self.operands.push(Operand {
+            place: Place::Buffer(buffer),
+            floats: element.bytes() * count / 4,
+            sparse: false,
+        });
         self
     }
 
     pub fn floats(self, name: &'static str, buffer: usize, count: usize) -> Self {
-        self.bind(name, 1, buffer, count)
+        self.bind(name, Element::Float, buffer, count)
     }
 
     pub fn vectors(self, name: &'static str, buffer: usize, count: usize) -> Self {
-        self.bind(name, 4, buffer, count)
+        self.bind(name, Element::Vector, buffer, count)
     }
 
     pub fn floats_if_any(self, name: &'static str, buffer: Option<usize>, count: usize) -> Self {
@@ -78,10 +84,22 @@ impl Dispatch {
         }
     }
 
+    /// Notes that little is read of the buffer just bound.
+    pub fn sparsely(mut self) -> Self {
+        self.operands.last_mut().expect("one is bound").sparse = true;
+        self
+    }
+
+    /// Makes outputs of the last `count` buffers.
+    pub fn outputs(mut self, count: usize) -> Self {
+        self.shader.outputs = count;
+        self
+    }
+
     /// Binds the data's rows, as the first operand.
     pub fn rows(mut self, source: Source) -> Self {
-        self.shader.operands.push(("rows", 1));
-        self.operands.push(Operand { place: Place::Page(source, 0), floats: 0 });
+        self.shader.operands.push(("rows".to_owned(), Element::Word));
+        self.operands.push(Operand { place: Place::Page(source, 0), floats: 0, sparse: true });
         self
     }
 

@@ -6,14 +6,19 @@
 mod conv;
 mod dispatch;
 mod expression;
+mod map;
+mod mixed;
 mod norm;
+mod pairs;
+mod reduce;
 mod tiles;
 mod winograd;
 
 use ddpipe_plugin::{Error, Result};
-use ddpipe_train::backend::{BufferId, Gather, Instruction, Kernel, Launch, Plan, Source, Wgsl};
+use ddpipe_train::backend::{BufferId, Expression, Gather, Instruction, Kernel, Launch, Plan, Source, Wgsl};
 pub use dispatch::{Dispatch, Place};
 
+use crate::Target;
 use crate::rows::{page_rows, row_bytes};
 
 /// Buffers that carry values between the dispatches of one launch.
@@ -31,7 +36,7 @@ enum Scratch {
 const SCRATCH_BUFFERS: usize = Scratch::Products as usize + 1;
 
 pub struct Lowered {
-    /// By program and launch.
+    /// By program and launch. Where a dispatch does several launches, it is listed under the first.
     pub programs: Vec<Vec<Vec<Dispatch>>>,
     /// What a member takes of each of the plan's buffers, and then of each scratch buffer.
     pub member_bytes: Vec<usize>,
@@ -39,7 +44,8 @@ pub struct Lowered {
 
 impl Lowered {
     /// Checks that every dispatch stays within its buffers, since the shaders don't.
-    pub fn new(plan: &Plan, binding_bytes: usize) -> Result<Self> {
+    pub fn new(plan: &Plan, target: Target) -> Result<Self> {
+        let binding_bytes = target.binding_bytes;
         let mut floats = plan.buffers.clone();
         floats.resize(plan.buffers.len() + SCRATCH_BUFFERS, 0);
         let mut programs = Vec::new();
@@ -47,12 +53,12 @@ impl Lowered {
             if program.block != program.batch || program.batch == 0 || program.batch % 4 != 0 {
                 return Err(Error::failure("a program's batch is not one block of vectors"));
             }
+            program.launches.iter().try_for_each(|launch| check_scalars(&launch.kernel, plan.scalars))?;
             let mut launches = Vec::new();
-            for launch in &program.launches {
+            while let rest @ [launch, ..] = &program.launches[launches.len()..] {
                 let (quads, first_scratch) = (program.batch / 4, plan.buffers.len());
-                let mut lowering = Lowering { quads, binding_bytes, first_scratch, dispatches: Vec::new() };
-                check_scalars(&launch.kernel, plan.scalars)?;
-                lowering.launch(launch)?;
+                let mut lowering = Lowering { quads, target, first_scratch, dispatches: Vec::new() };
+                let done = lowering.next(rest)?;
                 for operand in lowering.dispatches.iter().flat_map(|dispatch| &dispatch.operands) {
                     let Place::Buffer(buffer) = operand.place else { continue };
                     if buffer < first_scratch && operand.floats > floats[buffer] {
@@ -62,6 +68,7 @@ impl Lowered {
                     fit(operand.floats, binding_bytes, || format!("a tensor of {}", launch.kernel.label()))?;
                 }
                 launches.push(lowering.dispatches);
+                launches.extend(vec![Vec::new(); done - 1]);
             }
             programs.push(launches);
         }
@@ -97,16 +104,31 @@ fn fit(floats: usize, binding_bytes: usize, what: impl Fn() -> String) -> Result
 struct Lowering {
     /// The batch, in vectors of four examples.
     quads: usize,
-    binding_bytes: usize,
+    target: Target,
     first_scratch: usize,
     dispatches: Vec<Dispatch>,
 }
 
 impl Lowering {
+    /// Lowers the first launch, and any that follow which can share its dispatches. Returns how many.
+    fn next(&mut self, launches: &[Launch]) -> Result<usize> {
+        if let [first, second, ..] = launches
+            && self.pair(first, second)?
+        {
+            return Ok(2);
+        }
+        match self.maps(launches) {
+            0 => self.launch(&launches[0]).map(|()| 1),
+            done => Ok(done),
+        }
+    }
+
     fn launch(&mut self, Launch { kernel, reads, write }: &Launch) -> Result<()> {
         match (kernel, &reads[..]) {
             (Kernel::Gather(gather), [] | [_]) => self.gather(gather, reads.first().copied(), *write),
-            (Kernel::Expression(expression), _) => self.expression(expression, reads, *write),
+            (Kernel::Expression(expression @ Expression { reduce: Some(reduce), .. }), _) => {
+                self.reduction(expression, reduce, reads, *write)
+            }
             (Kernel::Conv(conv), &[x, weight] | &[x, weight, _]) => {
                 self.conv(conv, x, weight, reads.get(2).copied(), *write)
             }
@@ -114,8 +136,9 @@ impl Lowering {
             (Kernel::ConvWeightGradient(conv), &[x, dy]) => self.conv_weight_gradient(conv, x, dy, *write),
             (Kernel::Moments(planes), &[x]) => self.moments(planes, x, *write),
             (Kernel::Norm(norm) | Kernel::NormSums(norm) | Kernel::NormGradient(norm), _) => {
-                return self.norm(kernel, norm, reads, *write);
+                return self.norm(kernel, norm, reads, *write, None);
             }
+            (&Kernel::Mixed(kernel), _) => return self.mixed(kernel, reads, *write, None),
             (Kernel::Wgsl(kernel), &[old, numbers]) => self.plugin(kernel, old, numbers, *write),
             _ => return Err(Error::failure(format!("{} has the wrong operands", kernel.label()))),
         }
@@ -148,7 +171,7 @@ impl Lowering {
             .with([
                 ("BATCH", self.batch()),
                 ("RUN", RUN),
-                ("PAGE_ROWS", page_rows(row_bytes(gather), self.binding_bytes)),
+                ("PAGE_ROWS", page_rows(row_bytes(gather), self.target.binding_bytes)),
             ])
             .with([("BYTES", gather.bytes), ("INPUTS", gather.source == Source::Inputs), ("AFFINE", affine.is_some())])
             .rows(gather.source)

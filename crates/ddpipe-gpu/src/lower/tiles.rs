@@ -34,6 +34,8 @@ pub struct ProductTiles {
     pub columns: usize,
     pub ahead: usize,
     pub splits: usize,
+    /// Whether it also sums its result for batch norm.
+    pub moments: bool,
 }
 
 impl ProductTiles {
@@ -48,12 +50,13 @@ impl ProductTiles {
         let lines = product.depth() / span;
         let threads = product.matrices * product.columns(pixels) * output.channels.div_ceil(channels);
         let splits = (4096 / threads).min(lines / 32).max(lines.div_ceil(MOST_ROUNDS));
-        Self { channels, pixels, span, bands, columns, ahead: if span == 1 { 4 } else { 2 }, splits }
+        Self { channels, pixels, span, bands, columns, ahead: if span == 1 { 4 } else { 2 }, splits, moments: false }
     }
 
     /// How many lines of weights a workgroup can hold.
     pub fn most_depth(&self) -> usize {
-        WORKGROUP_FLOATS / (self.bands * self.channels * self.span * self.ahead) * self.ahead
+        let for_moments = if self.moments { self.bands * (12 * self.columns + self.channels) } else { 0 };
+        (WORKGROUP_FLOATS - for_moments) / (self.bands * self.channels * self.span * self.ahead) * self.ahead
     }
 }
 

@@ -65,7 +65,7 @@ impl Lowering {
         (kernel, stride, padding) == ([3, 3], 1, 1)
             && input.channels.min(output.channels) >= FEWEST_CHANNELS
             && input.pixels() >= 9 * tiles
-            && 4 * PLANES * largest <= self.binding_bytes
+            && 4 * PLANES * largest <= self.target.binding_bytes
     }
 
     fn products(&self, conv: &Conv, transposed: bool) -> Product {

@@ -9,13 +9,15 @@ pub struct Case {
     pub write: Shape,
     pub examples: usize,
     pub batch: usize,
+    /// For a convolution in mixed precision.
+    pub mixed: Option<Mixed>,
 }
 
 impl Case {
     /// A batch with room for five more examples than it has, unless they fill whole cache lines.
     fn new(kernel: Kernel, reads: Vec<Shape>, write: Shape, examples: usize) -> Self {
         let batch = if examples.is_multiple_of(32) { examples } else { (examples + 5).next_multiple_of(4) };
-        Self { kernel, reads, write, examples, batch }
+        Self { kernel, reads, write, examples, batch, mixed: None }
     }
 
     pub fn floats(&self, shape: &Shape) -> usize {
@@ -26,12 +28,39 @@ impl Case {
     pub fn plan(&self) -> Plan {
         let launch =
             Launch { kernel: self.kernel.clone(), reads: (0..self.reads.len()).collect(), write: self.reads.len() };
-        Plan {
+        let mut plan = Plan {
             buffers: self.reads.iter().chain([&self.write]).map(|shape| self.floats(shape)).collect(),
             programs: vec![Program { batch: self.batch, block: self.batch, launches: vec![launch] }],
             scalars: 2,
+        };
+        if let Some(product @ Mixed::Product(pass, conv)) = self.mixed {
+            let Launch { reads, write, .. } = plan.programs[0].launches.remove(0);
+            let packed =
+                (0..2).zip(pass.tensors(&conv)).flat_map(|(read, matrices)| self.pack(&mut plan, read, matrices));
+            let reads = packed.chain(reads.get(2).copied()).collect();
+            plan.programs[0].launches.push(Launch { kernel: Kernel::Mixed(product), reads, write });
         }
+        plan
     }
+
+    /// Adds the launches that pack a read, and returns the buffers of the result and of its largest magnitude.
+    fn pack(&self, plan: &mut Plan, read: BufferId, matrices: Matrices) -> [BufferId; 2] {
+        let (largest, packed) = (add_largest(plan, read, self.reads[read].clone()), plan.buffers.len());
+        plan.buffers.push(self.floats(&matrices.packed()));
+        let kernel = Kernel::Mixed(Mixed::Pack(matrices));
+        plan.programs[0].launches.push(Launch { kernel, reads: vec![read, largest], write: packed });
+        [packed, largest]
+    }
+}
+
+/// Adds a launch that finds a tensor's largest magnitude, and returns its buffer.
+pub fn add_largest(plan: &mut Plan, read: BufferId, shape: Shape) -> BufferId {
+    let code = vec![Instruction::Read(0, view(&shape)), Instruction::Unary(Unary::Abs, 0)];
+    let reduce = Some(Reduce { reduction: Reduction::Max, into: view(&Shape::single([1])) });
+    let (kernel, write) = (Kernel::Expression(Expression { shape, code, reduce }), plan.buffers.len());
+    plan.programs[0].launches.push(Launch { kernel, reads: vec![read], write });
+    plan.buffers.push(1);
+    write
 }
 
 fn images(planes: Planes) -> Shape {
@@ -85,6 +114,29 @@ pub fn convolutions() -> Vec<Case> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+pub fn mixed() -> Vec<Case> {
+    let cases = [
+        // The weight's gradient is split.
+        conv([3, 8, 9], 8, [3, 3], 1, 1, 7),
+        conv([2, 10, 9], 5, [4, 2], 3, 2, 6),
+        conv([19, 5, 4], 3, [1, 1], 2, 0, 1),
+        // Tiles overhang, with either size of block.
+        conv([67, 2, 3], 77, [2, 2], 1, 0, 71),
+    ];
+    cases.into_iter().flatten().map(mix).collect()
+}
+
+/// A convolution in mixed precision.
+pub fn mix(case: Case) -> Case {
+    let product = match case.kernel {
+        Kernel::Conv(conv) => Mixed::Product(Pass::Forward, conv),
+        Kernel::ConvInputGradient(conv) => Mixed::Product(Pass::InputGradient, conv),
+        Kernel::ConvWeightGradient(conv) => Mixed::Product(Pass::WeightGradient, conv),
+        _ => unreachable!("these are convolutions"),
+    };
+    Case { batch: case.batch.next_multiple_of(Matrices::PADDING), mixed: Some(product), ..case }
 }
 
 pub fn norms() -> Vec<Case> {

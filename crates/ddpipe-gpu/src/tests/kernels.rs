@@ -1,18 +1,22 @@
 use ddpipe_plugin::Random;
+use ddpipe_plugin::graph::Shape;
 use ddpipe_train::backend::*;
 
 use super::cases::{self, Case};
-use super::{GPU, dataset, reference, shaders};
+use super::{GPU, dataset, reference, shaders, with_matrices};
+use crate::Gpu;
 
 const ROWS: usize = 9;
 
 /// Seeded operands. Eighths are exact in f32, and make ties for pooling to break.
 fn operands(case: &Case) -> Vec<Vec<f64>> {
-    let operand = |(read, shape): (usize, &ddpipe_plugin::graph::Shape)| {
+    let operand = |(read, shape): (usize, &Shape)| {
         let random = Random::new(read as u64, "operand");
         let draw = |index| {
             let value = f64::from(random.normal(index as u64) as f32);
             match case.kernel {
+                // Exact in f16 once scaled, and far outside its range otherwise.
+                _ if case.mixed.is_some() => (64.0 * value).round() * 2f64.powi([40, -52, -6][read]),
                 Kernel::Moments(_) => 1000.0 + (8.0 * value).round() / 8.0,
                 Kernel::Norm(_) | Kernel::NormSums(_) | Kernel::NormGradient(_) if read == 0 => {
                     (8.0 * value).round() / 8.0
@@ -26,7 +30,7 @@ fn operands(case: &Case) -> Vec<Vec<f64>> {
     case.reads.iter().enumerate().map(operand).collect()
 }
 
-fn member_step(member: usize, examples: usize) -> MemberStep {
+pub fn member_step(member: usize, examples: usize) -> MemberStep {
     let random = Random::new(0, "picks");
     let pick = |example| {
         let draw = |field, bound| random.stream(example as u64).below(field, bound);
@@ -36,8 +40,19 @@ fn member_step(member: usize, examples: usize) -> MemberStep {
     MemberStep { member, scalars: vec![0.5, -1.25], key: 0xdead_beef, picks: (0..examples).map(pick).collect() }
 }
 
-/// Runs a case in slots 0 and 2, beside a member of NaNs and one that takes no part.
+/// An operand as its buffer holds it, with zeros in the spare lanes.
+pub fn padded(case: &Case, shape: &Shape, values: &[f64]) -> Vec<f32> {
+    let (used, room) = if shape.batched { (case.examples, case.batch) } else { (1, 1) };
+    let lanes = values.chunks(used).flat_map(|lanes| lanes.iter().chain(std::iter::repeat(&0.0)).take(room));
+    lanes.map(|&value| value as f32).collect()
+}
+
 fn check(case: &Case) {
+    check_on(&GPU, case);
+}
+
+/// Runs a case in slots 0 and 2, beside a member of NaNs and one that takes no part.
+fn check_on(gpu: &Gpu, case: &Case) {
     let (label, plan, reads, output) = (case.kernel.label(), case.plan(), operands(case), case.reads.len());
     let (rows, data) = match case.kernel {
         Kernel::Gather(gather) => {
@@ -51,14 +66,12 @@ fn check(case: &Case) {
         _ => (Vec::new(), dataset(Vec::new(), 0)),
     };
 
-    let mut session = GPU.load(&plan, 4, &data).unwrap();
+    let mut session = gpu.load(&plan, 4, &data).unwrap();
     for member in 0..4 {
         for (buffer, &floats) in plan.buffers.iter().enumerate() {
             let mut values = vec![f32::NAN; floats];
             if buffer < output && member % 2 == 0 {
-                let (used, room) = if case.reads[buffer].batched { (case.examples, case.batch) } else { (1, 1) };
-                let padded = reads[buffer].chunks(used).flat_map(|lanes| lanes.iter().chain(&[0.0; 8]).take(room));
-                values = padded.map(|&value| value as f32).collect();
+                values = padded(case, &case.reads[buffer], &reads[buffer]);
             }
             session.write(member, buffer, &values).unwrap();
         }
@@ -94,6 +107,12 @@ fn check(case: &Case) {
 #[ignore = "needs a GPU adapter; run with --include-ignored"]
 fn convolutions_match_plain_loops() {
     cases::convolutions().iter().for_each(check);
+}
+
+#[test]
+#[ignore = "needs a GPU adapter; run with --include-ignored"]
+fn mixed_precision_matches_plain_loops_where_f16_is_exact() {
+    with_matrices(|gpu| cases::mixed().iter().for_each(|case| check_on(gpu, case)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Single launches against plain loops in f64, and the session's promises.
 
 mod cases;
+mod fusion;
 mod kernels;
 mod reference;
 mod sessions;
@@ -8,15 +9,29 @@ mod shaders;
 
 use std::sync::{Arc, LazyLock};
 
-use ddpipe_train::backend::{Dataset, Rows};
+use ddpipe_train::backend::{Backend, Dataset, Rows};
 
-use crate::{Gpu, Limits, adapters};
+use crate::{Gpu, Limits, Target, adapters};
 
-fn open() -> Gpu {
-    adapters().first().expect("this test needs a GPU adapter").open(Limits::Default).unwrap()
+fn open(limits: Limits) -> Gpu {
+    adapters().first().expect("this test needs a GPU adapter").open(limits).unwrap()
 }
 
-static GPU: LazyLock<Gpu> = LazyLock::new(open);
+/// Skips the test if the adapter has no cooperative matrices, unless `DDPIPE_TEST_MIXED` insists.
+fn with_matrices(test: impl FnOnce(&Gpu)) {
+    let gpu = open(Limits::Adapter);
+    if gpu.mixes_precisions() || std::env::var_os("DDPIPE_TEST_MIXED").is_some() {
+        test(&gpu);
+    } else {
+        eprintln!("skipped: {} has no cooperative matrices", gpu.name());
+    }
+}
+
+fn default_target() -> Target {
+    Target::new(&wgpu::Limits::default(), None)
+}
+
+static GPU: LazyLock<Gpu> = LazyLock::new(|| open(Limits::Default));
 
 /// The same rows as inputs and as targets.
 fn dataset(parts: Vec<Vec<u8>>, row_bytes: usize) -> Dataset<'static> {

@@ -31,6 +31,7 @@ pub fn compute(case: &Case, reads: &[Vec<f64>], step: &MemberStep, rows: &[f64])
             self::norm(&case.kernel, norm, reads, n, &mut result);
         }
         Kernel::Wgsl(_) => result = reads[0].iter().map(|value| value * reads[1][0]).collect(),
+        Kernel::Mixed(_) => unreachable!("a case names the kernel that mixed precision stands in for"),
     }
     result
 }

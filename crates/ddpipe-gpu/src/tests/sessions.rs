@@ -2,8 +2,9 @@ use ddpipe_plugin::Cause;
 use ddpipe_plugin::graph::{Binary, Shape};
 use ddpipe_train::backend::*;
 
-use super::{GPU, cases, dataset, open};
+use super::{GPU, cases, dataset, default_target, open};
 use crate::lower::Lowered;
+use crate::{Limits, Target};
 
 const DEFAULT_BINDING: usize = 128 << 20;
 
@@ -28,7 +29,7 @@ fn counter(floats: usize) -> Plan {
 #[test]
 fn a_tensor_past_the_binding_limit_is_the_users_to_fix() {
     let [forward, ..] = cases::conv([3, 32, 32], 512, [3, 3], 1, 1, 128);
-    let error = Lowered::new(&forward.plan(), DEFAULT_BINDING).err().unwrap();
+    let error = Lowered::new(&forward.plan(), default_target()).err().unwrap();
     assert_eq!(error.cause, Cause::Input);
     assert!(error.message.contains("conv 3×32×32 → 512×32×32 takes 256 MiB"), "{error}");
 }
@@ -36,18 +37,22 @@ fn a_tensor_past_the_binding_limit_is_the_users_to_fix() {
 #[test]
 fn a_wide_layer_fits_the_default_limits_without_winograd() {
     for case in cases::conv([64, 32, 32], 128, [3, 3], 1, 1, 128) {
-        let uses_winograd = |binding| Lowered::new(&case.plan(), binding).unwrap().programs[0][0].len() > 2;
+        let uses_winograd = |binding_bytes| {
+            Lowered::new(&case.plan(), Target { binding_bytes, ..default_target() }).unwrap().programs[0][0].len() > 2
+        };
         assert!(!uses_winograd(DEFAULT_BINDING) && uses_winograd(2 * DEFAULT_BINDING));
     }
 }
 
 #[test]
 fn a_launch_that_would_overrun_its_buffer_is_refused() {
-    for case in [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions()].iter().flatten() {
+    for case in
+        [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), cases::mixed()].iter().flatten()
+    {
         for buffer in 0..=case.reads.len() {
             let mut plan = case.plan();
             plan.buffers[buffer] -= 1;
-            assert!(Lowered::new(&plan, DEFAULT_BINDING).is_err(), "{}", case.kernel.label());
+            assert!(Lowered::new(&plan, Target::LARGE).is_err(), "{}", case.kernel.label());
         }
     }
 }
@@ -77,7 +82,7 @@ fn a_read_larger_than_the_staging_buffer_comes_back_whole() {
 #[test]
 #[ignore = "needs a GPU adapter; run with --include-ignored"]
 fn a_group_takes_as_many_dispatches_as_one_member() {
-    let ([.., gradient], gpu) = (cases::conv([3, 32, 32], 8, [3, 3], 1, 1, 32), open());
+    let ([.., gradient], gpu) = (cases::conv([3, 32, 32], 8, [3, 3], 1, 1, 32), open(Limits::Default));
     let (plan, data) = (gradient.plan(), dataset(Vec::new(), 0));
     let counts = [1, 32].map(|members| {
         let before = gpu.dispatches();
@@ -109,7 +114,7 @@ fn rows_are_gathered_from_every_page_and_no_further() {
 #[test]
 #[ignore = "needs a GPU adapter; run with --include-ignored"]
 fn a_group_at_capacity_fits_and_device_errors_are_failures() {
-    let (plan, data, gpu) = (counter(10 << 20), dataset(Vec::new(), 0), open());
+    let (plan, data, gpu) = (counter(10 << 20), dataset(Vec::new(), 0), open(Limits::Default));
     let capacity = gpu.capacity(&plan, 0).unwrap();
     assert_eq!(capacity.members, 3);
     let attempt = |members| {

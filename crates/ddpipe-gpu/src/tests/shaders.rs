@@ -1,14 +1,19 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use ddpipe_train::backend::Plan;
 use wgpu::naga;
+use wgpu::naga::valid::Capabilities;
 
 use super::cases::{self, Case};
+use super::fusion;
+use crate::Target;
 use crate::lower::{Dispatch, Lowered};
 use crate::shader::{FILES, Shader};
+use crate::target::MatrixUnit;
 
-fn dispatches(case: &Case) -> Vec<Dispatch> {
-    let lowered = Lowered::new(&case.plan(), 1 << 31).unwrap();
-    lowered.programs[0][0].iter().flat_map(|dispatch| dispatch.for_each_page(|_| 1)).collect()
+fn dispatches(plan: &Plan, target: Target) -> Vec<Dispatch> {
+    let lowered = Lowered::new(plan, target).unwrap();
+    lowered.programs[0].iter().flatten().flat_map(|dispatch| dispatch.for_each_page(|_| 1)).collect()
 }
 
 /// Parses and validates a shader, and holds it to WebGPU's default limits.
@@ -16,8 +21,11 @@ fn validate(shader: &Shader) {
     let source = shader.render().unwrap();
     let module =
         naga::front::wgsl::parse_str(&source).unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
-    let mut validator =
-        naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::empty());
+    let capabilities = match shader.template {
+        "pack" | "conv_mixed" => Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX,
+        _ => Capabilities::empty(),
+    };
+    let mut validator = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), capabilities);
     validator.validate(&module).unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
 
     let limits = wgpu::Limits::default();
@@ -48,7 +56,8 @@ pub fn tile_variants(names: &[&str]) -> Vec<Case> {
             let values: BTreeMap<_, _> = shader.values.into_iter().filter(|(name, _)| names.contains(name)).collect();
             (shader.template, values)
         };
-        dispatches(case).into_iter().map(variant).filter(|variant| seen.insert(variant.clone())).count() > 0
+        let variants = dispatches(&case.plan(), Target::LARGE).into_iter().map(variant);
+        variants.filter(|variant| seen.insert(variant.clone())).count() > 0
     });
     cases
 }
@@ -64,8 +73,17 @@ fn every_shader_variant_is_valid_within_the_default_limits() {
     let tiles = tile_variants(&[&THREAD_TILE[..], &WORKGROUP_TILE[..]].concat());
     let cases =
         [cases::convolutions(), cases::norms(), cases::gathers(), cases::expressions(), vec![cases::plugin()], tiles];
-    let shaders: std::collections::HashSet<_> =
-        cases.iter().flatten().flat_map(dispatches).map(|dispatch| dispatch.shader).collect();
+    let fused =
+        cases.iter().flatten().filter_map(fusion::with_statistic).chain([fusion::additions(&fusion::ADDITIONS)]);
+    let plans = cases.iter().flatten().map(Case::plan).chain(fused);
+    let mut all: Vec<_> = plans.flat_map(|plan| dispatches(&plan, Target::LARGE)).collect();
+    for side in [8, 16] {
+        let target = Target { matrices: Some(MatrixUnit { side, threads: 32 }), ..Target::LARGE };
+        let plans =
+            cases::mixed().into_iter().flat_map(|case| fusion::with_statistic(&case).into_iter().chain([case.plan()]));
+        all.extend(plans.flat_map(|plan| dispatches(&plan, target)));
+    }
+    let shaders: HashSet<_> = all.into_iter().map(|dispatch| dispatch.shader).collect();
     shaders.iter().for_each(validate);
     for (file, _) in FILES.iter().filter(|(file, _)| !file.starts_with("common/")) {
         assert!(

@@ -1,4 +1,4 @@
-use super::{Expression, Wgsl};
+use super::{Expression, Mixed, Wgsl};
 
 /// The work of one launch. Shapes are those of one example; x, y, dx and dy are batched.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,7 @@ pub enum Kernel {
     NormGradient(Norm),
     /// `(tensor, numbers) → tensor`, only for a backend that [runs WGSL](super::Backend::runs_wgsl).
     Wgsl(Wgsl),
+    Mixed(Mixed),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +130,8 @@ impl Kernel {
             Self::NormSums(norm) => format!("norm sums {}", planes(&norm.input)),
             Self::NormGradient(norm) => format!("norm gradient {}", planes(&norm.input)),
             Self::Wgsl(kernel) => format!("{} {}×{}", kernel.source.file, kernel.rows, kernel.columns),
+            Self::Mixed(Mixed::Pack(matrices)) => format!("pack {}", matrices.packed()),
+            Self::Mixed(Mixed::Product(pass, c)) => format!("mixed {}", pass.in_f32(*c).label()),
         }
     }
 
@@ -144,6 +147,8 @@ impl Kernel {
             Self::ConvInputGradient(conv) => Some(conv.input.elements()),
             Self::Norm(norm) => Some(norm.output().elements()),
             Self::NormGradient(norm) => Some(norm.input.elements()),
+            Self::Mixed(Mixed::Pack(matrices)) => matrices.columns.is_none().then(|| matrices.packed().elements()),
+            Self::Mixed(Mixed::Product(pass, conv)) => pass.in_f32(*conv).batched_elements(),
             Self::ConvWeightGradient(_) | Self::Moments(_) | Self::NormSums(_) | Self::Wgsl(_) => None,
         }
     }
@@ -154,6 +159,7 @@ impl Kernel {
             Self::Conv(c) | Self::ConvInputGradient(c) | Self::ConvWeightGradient(c) => {
                 2.0 * c.output.elements() as f64 * (c.input.channels * c.taps()) as f64
             }
+            Self::Mixed(Mixed::Product(pass, conv)) => pass.in_f32(*conv).flops(),
             _ => 0.0,
         }
     }

@@ -2,12 +2,14 @@
 
 mod expression;
 mod kernel;
+mod mixed;
 mod plan;
 mod wgsl;
 
 use ddpipe_plugin::{Blob, Result};
 pub use expression::{Expression, Instruction, MAX_OPERANDS, Reduce, View, uniform};
 pub use kernel::{Conv, Gather, Kernel, Norm, Planes, Source};
+pub use mixed::{Matrices, Mixed, Pass};
 pub use plan::{BufferId, Launch, Plan, Program};
 pub use wgsl::Wgsl;
 
@@ -20,6 +22,11 @@ pub trait Backend: Sync {
 
     /// Whether it runs [`Kernel::Wgsl`]. If not, it is given the equivalent expressions.
     fn runs_wgsl(&self) -> bool {
+        false
+    }
+
+    /// Whether it runs [`Kernel::Mixed`].
+    fn mixes_precisions(&self) -> bool {
         false
     }
 

@@ -6,6 +6,7 @@ mod gradient;
 mod graph;
 mod lower;
 mod memory;
+mod mixed;
 mod programs;
 mod scalars;
 

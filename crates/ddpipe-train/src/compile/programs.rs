@@ -9,11 +9,12 @@ use super::gradient::gradients;
 use super::graph::{Start, index};
 use super::lower::{Lowering, Mode};
 use super::memory::{Draft, lay_out};
+use super::mixed::mix;
 use super::scalars;
 use crate::Extra;
-use crate::backend::{Backend, BufferId, Plan};
+use crate::backend::{Backend, BufferId, Matrices, Plan};
 use crate::blueprint::Blueprint;
-use crate::recipe::Metric;
+use crate::recipe::{Metric, Precision};
 
 /// A plan, and what its buffers and programs are for.
 pub struct Compiled {
@@ -76,13 +77,19 @@ pub fn compile(blueprint: &Blueprint, backend: &dyn Backend) -> Compiled {
         writer.probe(row, 1)
     });
 
-    let Lowering { graph, scalars, .. } = writer.lowering;
+    let Lowering { mut graph, scalars, .. } = writer.lowering;
     let starts = graph.states.iter().map(|state| state.start.clone()).collect();
-    let draft = |(results, examples): &(Results, usize)| {
-        let block = backend.block(*examples);
-        Draft { fused: fuse(&graph, results), batch: examples.next_multiple_of(block), block }
+    let draft = |(mut results, mut examples): (Results, usize)| {
+        if settings.precision == Precision::Mixed {
+            let (buffers, values): (Vec<BufferId>, Vec<Tensor>) = results.into_iter().unzip();
+            results = buffers.into_iter().zip(mix(&mut graph, &values)).collect();
+            examples = examples.next_multiple_of(Matrices::PADDING);
+        }
+        let block = backend.block(examples);
+        Draft { fused: fuse(&graph, &results), batch: examples.next_multiple_of(block), block }
     };
-    let plan = lay_out(&graph, writer.programs.iter().map(draft).collect(), scalars);
+    let drafts = writer.programs.into_iter().map(draft).collect();
+    let plan = lay_out(&graph, drafts, scalars);
     Compiled { plan, starts, saved, trainable, step, evaluate, norms, gradients: gradients_probe, jacobian }
 }
 

@@ -62,6 +62,9 @@ pub struct Recipe {
     /// Further columns.
     #[serde(default)]
     pub metrics: Vec<Metric>,
+    /// The arithmetic of convolutions and linear layers.
+    #[serde(default)]
+    pub precision: Precision,
     /// Decides the initial weights, the batches, the augmentation and dropout's masks.
     #[serde(default)]
     pub seed: u64,
@@ -86,6 +89,22 @@ pub struct Augment {
     pub crop: u8,
     /// Mirrors half of the images left to right.
     pub flip: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    /// Single precision throughout.
+    #[default]
+    F32,
+    /// Products in f16 and sums in f32, on a GPU's tensor cores. Weights and all else stay in f32.
+    Mixed,
+}
+
+impl Precision {
+    pub fn is_f32(&self) -> bool {
+        *self == Self::F32
+    }
 }
 
 pub fn describe() -> NodeKind {

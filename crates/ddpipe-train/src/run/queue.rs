@@ -10,7 +10,8 @@ use super::examples::data_bytes;
 use super::member::Member;
 use super::trainer::Trainer;
 use crate::backend::{Backend, Capacity};
-use crate::compile::{Compiled, compile};
+use crate::compile::Compiled;
+use crate::training::checks;
 use crate::{Journal, Outcome, Training};
 
 /// Trainings that can share a group, compiled for one backend.
@@ -30,8 +31,8 @@ pub fn cohorts(
         let training @ Training { blueprint, timetable, .. } = &trainings[index];
         let place = *places.entry((blueprint.digest, &blueprint.extras, timetable)).or_insert(cohorts.len());
         if place == cohorts.len() {
-            training.check_backend(backend)?;
-            let compiled = compile(blueprint, backend);
+            checks::precision(blueprint.settings.precision, backend)?;
+            let compiled = training.compile(backend)?;
             let capacity = backend.capacity(&compiled.plan, data_bytes(training))?;
             cohorts.push(Cohort { indices: Vec::new(), compiled, capacity });
         }

@@ -4,9 +4,9 @@ use ddpipe_plugin::graph::Op;
 use ddpipe_plugin::prelude::*;
 
 use super::{Extra, Timetable};
-use crate::backend::Planes;
+use crate::backend::{Backend, Planes};
 use crate::blueprint::{Blueprint, Settings};
-use crate::recipe::{Augment, Loss, Metric, Recipe};
+use crate::recipe::{Augment, Loss, Metric, Precision, Recipe};
 
 const MAX_SNAPSHOT_NUMBERS: usize = 1 << 30;
 
@@ -94,6 +94,19 @@ pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result
         }
     }
     Ok(())
+}
+
+pub fn precision(precision: Precision, backend: &dyn Backend) -> Result<()> {
+    if precision.is_f32() || backend.mixes_precisions() {
+        return Ok(());
+    }
+    let device =
+        if backend.family() == "cpu" { "this run is on the CPU" } else { &format!("{} has none", backend.name()) };
+    let message = format!(
+        "mixed precision needs a GPU with f16 cooperative matrices (tensor cores), and {device}; \
+         choose another with --device, or use `precision = \"f32\"`"
+    );
+    Err(Error::input(message).at("precision"))
 }
 
 fn mismatch(what: &str, shape: &Shape) -> Error {

@@ -1,6 +1,6 @@
 //! One point of a sweep: a checked recipe, and the outcome that a history gives it.
 
-mod checks;
+pub(crate) mod checks;
 mod timetable;
 mod wgsl;
 
@@ -13,9 +13,9 @@ pub use timetable::Timetable;
 pub use wgsl::check_kernels;
 
 use crate::Journal;
-use crate::backend::Backend;
+use crate::backend::{Backend, Plan};
 use crate::blueprint::{Blueprint, Settings, constants};
-use crate::compile::Numbers;
+use crate::compile::{Compiled, Numbers, compile};
 use crate::history::{History, with_results};
 use crate::recipe::{Augment, Loss, Metric, Objective, Recipe, Schedule};
 
@@ -109,6 +109,7 @@ impl Training {
             objective: Objective { loss, classifies, metrics: recipe.metrics.clone() },
             rule: recipe.optimiser.tuning().rule(),
             batch_size: recipe.batch_size.clamp(1, data.train.examples()),
+            precision: recipe.precision,
             byte_inputs: data.splits().all(|(_, split)| split.inputs.dtype == Dtype::U8),
             splits: data.splits().map(|(name, split)| (name, split.examples())).collect(),
         };
@@ -147,9 +148,16 @@ impl Training {
         blake3::keyed_hash(self.digest.as_bytes(), family.as_bytes()).to_hex().to_string()
     }
 
-    /// Refuses a backend that lacks something that it needs.
-    pub(crate) fn check_backend(&self, backend: &dyn Backend) -> Result<()> {
-        self.needs_wgsl.clone().filter(|_| !backend.runs_wgsl()).map_or(Ok(()), Err)
+    pub(crate) fn compile(&self, backend: &dyn Backend) -> Result<Compiled> {
+        match &self.needs_wgsl {
+            Some(error) if !backend.runs_wgsl() => Err(error.clone()),
+            _ => Ok(compile(&self.blueprint, backend)),
+        }
+    }
+
+    /// Its plan and the program that takes a step, for counting their work.
+    pub fn plan(&self, backend: &dyn Backend) -> Result<(Plan, usize)> {
+        self.compile(backend).map(|compiled| (compiled.plan, compiled.step))
     }
 
     /// Its full length.
