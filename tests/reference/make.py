@@ -8,6 +8,7 @@ import operations
 import torch
 import trainings
 from mixed import mixed_precision
+from trainer import split
 
 FOLDER = Path(__file__).parent
 
@@ -27,6 +28,6 @@ write("jacobian", trainings.jacobian())
 group_lasso = trainings.group_lasso()
 write("group_lasso", group_lasso["history"])
 arrays = {}
-for split in ("train", "test"):
-    arrays[f"x_{split}"], arrays[f"y_{split}"] = trainings.split(group_lasso["data"], split)
+for name in ("train", "test"):
+    arrays[f"x_{name}"], arrays[f"y_{name}"] = split(group_lasso["data"], name)
 np.savez(FOLDER / "group_lasso.npz", **{name: array.float().numpy() for name, array in arrays.items()})

@@ -145,6 +145,9 @@ fn time_on_device(gpu: &Gpu, launches: &[&[Bound]], step: &Step) -> Result<Vec<f
             wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index, end_of_pass_write_index };
         encode_pass(gpu, &mut encoder, launch, step, Some(writes));
     }
+    // Metal can resolve zeros if that is queued before the passes have finished.
+    gpu.wait(Some(gpu.submit(encoder)?))?;
+    let mut encoder = gpu.encoder();
     let resolved = gpu.buffer(bytes, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
     let staging = gpu.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
     encoder.resolve_query_set(query_set, 0..count, &resolved, 0);
