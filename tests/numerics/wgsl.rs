@@ -159,7 +159,6 @@ fn bad_kernels_name_their_node_line_and_cause() {
         let error = prepare(keys).err().expect(cause);
         assert_eq!((error.cause, error.node.as_deref()), (Cause::Input, Some("any_kernel")));
         assert!(error.message.contains(place) && error.message.contains(cause), "{error}");
-        eprintln!("{error}");
     }
 }
 

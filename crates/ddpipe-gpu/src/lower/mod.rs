@@ -1,6 +1,6 @@
 //! Turns launches into dispatches.
 //!
-//! Algorithms, tiles and splits follow from one member's shapes and the size of a binding. They
+//! Algorithms, tiles and splits follow from one member's shapes and the `Target`. They
 //! never see the size of the group, so a member sums in the same order alone or in company.
 
 mod conv;
