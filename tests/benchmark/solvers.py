@@ -22,6 +22,7 @@ import numpy as np
 
 SEEDS, REPEATS = 8, 3
 LAMBDAS = np.geomspace(1e-3, 1, 50)
+BLOCK = 256
 SCALES = [9, 1, 0.1, 0.1, 0.1]
 # Sizes that nothing was tuned on.
 UNTUNED_RIDGES = [(3100, 1700), (900, 7000), (70000, 90)]
@@ -93,7 +94,8 @@ def features(dim, samples, ratios, lambdas, seed):
     y = x[:, 0] + 0.1 * random.standard_normal(samples)
     # With the blocks interleaved, each smaller model is a prefix of the largest.
     scales = np.resize(SCALES, len(weights))
-    z = np.maximum(x @ weights.T, 0) * scales
+    z = x @ (weights * scales[:, None]).T
+    np.maximum(z, 0, out=z)
     fits, gram, summed = [], np.zeros((samples, samples)), 0
     for count in (round(ratio * samples) for ratio in ratios):
         used = z[:, :count]
@@ -103,9 +105,16 @@ def features(dim, samples, ratios, lambdas, seed):
             gram += used[:, summed:] @ used[:, summed:].T
             fitted, summed = used.T @ shifted_solutions(gram, y, dim * lambdas), count
         fits.append(np.pad(fitted, ((0, len(weights) - count), (0, 0))))
-    scaled, cosines = np.hstack(fits) * scales[:, None], np.clip(weights @ weights.T, -1, 1)
-    kernel = np.sqrt(1 - cosines**2) + (np.pi - np.arccos(cosines)) * cosines
-    return (1 - weights[:, 0] @ scaled + (scaled * (kernel @ scaled)).sum(0) / (2 * np.pi),)
+    scaled = np.hstack(fits) * scales[:, None]
+    risks = 1 - weights[:, 0] @ scaled
+    # ReLU's kernel is symmetric, and its blocks fit in cache.
+    for i in range(0, len(weights), BLOCK):
+        for k in range(0, i + 1, BLOCK):
+            cosines = (weights[i : i + BLOCK] @ weights[k : k + BLOCK].T).clip(-1, 1)
+            kernel = np.sqrt(1 - cosines**2) + np.arccos(-cosines) * cosines
+            sums = (scaled[i : i + BLOCK] * (kernel @ scaled[k : k + BLOCK])).sum(0)
+            risks += sums / (2 * np.pi if i == k else np.pi)
+    return (risks,)
 
 
 def cases():
