@@ -34,6 +34,24 @@ fn default_test_size() -> usize {
     1000
 }
 
+/// Fills a row with standard normals, and returns one more. Inlined, its loop would lose registers to the caller's.
+#[inline(never)]
+fn fill(row: &mut [f64], random: Random) -> f64 {
+    let mut normals = random.normals();
+    let mut next = || normals.next().expect("they are endless");
+    row.fill_with(&mut next);
+    next()
+}
+
+/// With several sums, so that no addition waits for the one before.
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let (mut sums, (a, a_rest), (b, b_rest)) = ([0.0; 8], a.as_chunks::<8>(), b.as_chunks::<8>());
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
+}
+
 impl GaussianLinear {
     fn draw(&self, name: &str, examples: usize, coefficients: &[f64], host: &dyn Host) -> Result<Split> {
         let features = coefficients.len();
@@ -50,15 +68,9 @@ impl GaussianLinear {
         let mut inputs = vec![0.0; examples * features];
         let mut targets = Vec::with_capacity(examples);
         for (example, row) in (0..).zip(inputs.chunks_mut(features)) {
-            let mut normals = random.stream(example).normals();
-            let mut signal = 0.0;
-            for (((x, deviation), theta), normal) in
-                row.iter_mut().zip(&self.deviations).zip(coefficients).zip(&mut normals)
-            {
-                *x = deviation * normal;
-                signal += *x * theta;
-            }
-            targets.extend(normals.next().map(|normal| signal + self.noise * normal));
+            let noise = self.noise * fill(row, random.stream(example));
+            row.iter_mut().zip(&self.deviations).for_each(|(x, deviation)| *x *= deviation);
+            targets.push(dot(row, coefficients) + noise);
         }
         let (inputs, targets) = (Array::new(host, input_shape, &inputs), Array::new(host, target_shape, &targets));
         Ok(Split { inputs, rows: None, targets })

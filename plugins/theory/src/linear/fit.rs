@@ -42,9 +42,9 @@ impl<'a> Ridge<'a> {
     fn new(train: &'a Examples<'a>, scales: &'a [f64]) -> Self {
         let equal = scales.iter().all(|&scale| scale == 1.0);
         if equal && scales.len() > train.count() {
-            return Self::Dual(ShiftedSystems::new(gram(train.inputs().transpose()), train.targets.as_ref()), train);
+            return Self::Dual(ShiftedSystems::new(gram(train.inputs().transpose()), train.targets()), train);
         }
-        let (gram, moment) = (gram(train.inputs()), train.inputs() * &train.targets);
+        let (gram, moment) = (gram(train.inputs()), train.inputs() * train.targets());
         let energies = gram.diagonal().column_vector();
         if equal && energies.max() < energies.min().map(|least| 1e6 * least) {
             return Self::Primal(ShiftedSystems::new(gram, moment.as_ref()));
@@ -134,8 +134,8 @@ impl Descent {
         let eigen =
             eigen.map_err(|_| Error::input("the data and the rate are too large to compute with").at("rate"))?;
         let (directions, weights) = match dual {
-            true => (&rescaled * eigen.U(), eigen.U().transpose() * &train.targets),
-            false => (eigen.U().to_owned(), eigen.U().transpose() * (&rescaled * &train.targets)),
+            true => (&rescaled * eigen.U(), eigen.U().transpose() * train.targets()),
+            false => (eigen.U().to_owned(), eigen.U().transpose() * (&rescaled * train.targets())),
         };
         let contractions = eigen.S().column_vector().iter().map(|value| value.max(0.0)).collect();
         Ok(Self { first_steps: roots.as_diagonal() * directions * weights.as_diagonal(), contractions })

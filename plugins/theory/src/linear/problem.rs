@@ -20,7 +20,7 @@ pub struct Examples<'a> {
     /// Row-major. It is the host's own array where that needs no change.
     inputs: Box<dyn Deref<Target = [f64]> + 'a>,
     features: usize,
-    pub targets: Col<f64>,
+    targets: Vec<f64>,
 }
 
 impl<'a> Examples<'a> {
@@ -33,7 +33,7 @@ impl<'a> Examples<'a> {
             Dtype::F32 => Box::new(gather::<f32>(&split.inputs.read(host)?, &rows, features, data)),
             Dtype::F64 => Box::new(gather::<f64>(&split.inputs.read(host)?, &rows, features, data)),
         };
-        Ok(Self { inputs, features, targets: split.targets.to_f64(host)?.into_iter().collect() })
+        Ok(Self { inputs, features, targets: split.targets.to_f64(host)? })
     }
 
     /// Xᵀ, with a column for each example.
@@ -41,8 +41,12 @@ impl<'a> Examples<'a> {
         MatRef::from_column_major_slice(&self.inputs, self.features, self.count())
     }
 
+    pub fn targets(&self) -> ColRef<'_, f64> {
+        ColRef::from_slice(&self.targets)
+    }
+
     pub fn count(&self) -> usize {
-        self.targets.nrows()
+        self.targets.len()
     }
 
     /// The mean squared error of each row of coefficients, in batches.
@@ -53,15 +57,22 @@ impl<'a> Examples<'a> {
             for (estimates, sums) in batches.iter().zip(&mut sums) {
                 let predictions = MatMut::from_column_major_slice_mut(room[..count].as_flattened_mut(), BATCH, count);
                 matmul(predictions, Accum::Replace, estimates, self.inputs().subcols(first, count), 1.0, Par::Seq);
-                for (predictions, target) in room.iter().zip(self.targets.subrows(first, count).iter()) {
-                    sums.iter_mut()
-                        .zip(predictions)
-                        .for_each(|(sum, prediction)| *sum += (prediction - target).powi(2));
-                }
+                *sums = add_squares(*sums, &room, &self.targets[first..][..count]);
             }
         }
         sums.iter().flatten().map(|sum| sum / self.count() as f64).collect()
     }
+}
+
+/// Adds the squares of each example's residuals to `sums`.
+fn add_squares(mut sums: [f64; BATCH], predictions: &[[f64; BATCH]], targets: &[f64]) -> [f64; BATCH] {
+    for (predictions, target) in predictions.iter().zip(targets) {
+        for lane in 0..BATCH {
+            let residual = predictions[lane] - target;
+            sums[lane] += residual * residual;
+        }
+    }
+    sums
 }
 
 /// Some rows of an array of inputs, normalised.

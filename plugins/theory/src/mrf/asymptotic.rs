@@ -107,6 +107,7 @@ impl Node for MrfTheory {
         let fits_constants = setting.blocks.iter().any(|block| block.share > 0.0 && !block.is_odd());
         let (samples, noise) = (setting.samples_over_dim, setting.noise.powi(2));
 
+        let titled = setting.table();
         let table = |&ratio: &f64| {
             let blocks =
                 fractions.iter().map(|fraction| fraction * ratio * samples).zip(moments.iter().copied()).collect();
@@ -115,7 +116,7 @@ impl Node for MrfTheory {
             let missed = if fits_constants && ratio > 0.0 { 0.0 } else { setting.offset.powi(2) };
             let (bias, variance) = (setting.signal.powi(2) * bias + missed * (1.0 + variance), noise * variance);
             let row = [bias + variance, bias, variance, train_share * (bias + variance + noise)];
-            with_rows(setting.table(), ["excess_risk", "bias", "variance", "train_error"], &[row])
+            with_rows(titled.clone(), ["excess_risk", "bias", "variance", "train_error"], &[row])
         };
         Ok(setting.features_over_samples.0.iter().map(table).collect())
     }

@@ -202,13 +202,11 @@ impl Node for MrfSimulation {
             true => vec![[1.0; 2]; models.len() * lambdas.len()],
             false => self.simulate(&models, lambdas).map_err(|error| error.at(key))?,
         };
+        let titled =
+            self.lambdas.iter().fold(self.setting.table(), |table, lambdas| table.with_key("lambda", lambdas.clone()));
         let table = |(sizes, rows): (&Vec<usize>, &[[f64; 2]])| {
-            let table = self
-                .lambdas
-                .iter()
-                .fold(self.setting.table(), |table, lambdas| table.with_key("lambda", lambdas.clone()));
             let features = vec![sizes.iter().sum::<usize>() as f64; rows.len()];
-            with_rows(table, ["excess_risk", "train_error"], rows).with("features", features)
+            with_rows(titled.clone(), ["excess_risk", "train_error"], rows).with("features", features)
         };
         Ok(models.iter().zip(results.chunks(lambdas.len())).map(table).collect())
     }
