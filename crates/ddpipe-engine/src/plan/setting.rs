@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use blake3::Hash;
+use foldhash::fast::RandomState;
 use serde_json::Value as Json;
 
 use super::expression::Expression;
@@ -21,7 +22,7 @@ pub struct Setting<'a> {
     /// The axes that decide its value. None if results or a search have a say.
     axes: Option<Vec<VariableId>>,
     /// By the indices on those axes.
-    known: Mutex<HashMap<Vec<usize>, Arc<Checked>>>,
+    known: Mutex<HashMap<Vec<usize>, Arc<Checked>, RandomState>>,
 }
 
 /// A value as a plugin gets it.

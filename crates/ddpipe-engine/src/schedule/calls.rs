@@ -12,20 +12,29 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use serde_json::Value as Json;
 
-use super::{Call, Content, Output, Scheduler, Task, Work};
+use super::{Argument, Call, Content, Output, Scheduler, Task, Work};
 use crate::console::Progress;
 use crate::host::{Runtime, credit};
 use crate::plugins::NodeType;
 use crate::problem::Result;
+use crate::schema::Role;
 
 /// Data is bulky, so it is stored only if it took this long to load or generate.
 const SLOW_DATA: Duration = Duration::from_millis(250);
 
-/// Calls that differ only along one key, by the names of their results.
-struct Batch {
+/// Calls that differ only along one key.
+pub struct Batch {
     /// A hash of all else.
-    id: Hash,
-    calls: Vec<(Hash, Call)>,
+    pub id: Hash,
+    /// It lacks that key.
+    pub(super) call: Call,
+    /// The key's values, if it has any, by the names of their results.
+    pub(super) values: IndexMap<Hash, Option<Argument>>,
+}
+
+/// The key that a node can sweep within one call.
+pub fn along_key(kind: &NodeType) -> Option<&str> {
+    kind.schema.fields()?.with_role(Role::Along)
 }
 
 type Results = Vec<(Hash, Option<Arc<Output>>)>;
@@ -33,14 +42,10 @@ type Fault = (Task, Error);
 
 impl Scheduler<'_> {
     pub(super) fn make_calls(&mut self) -> Result<()> {
-        let mut batches: IndexMap<Hash, Vec<_>> = IndexMap::new();
-        for (name, call) in std::mem::take(&mut self.calls) {
-            batches.entry(call.along.as_ref().map_or(name, |&(_, _, rest)| rest)).or_default().push((name, call));
-        }
-        let mut batches: Vec<_> = batches.into_iter().map(|(id, calls)| Batch { id, calls }).collect();
+        let mut batches: Vec<_> = std::mem::take(&mut self.calls).into_values().collect();
         let settled: Vec<_> = batches.par_iter_mut().map(|batch| self.settle(batch)).collect();
         self.results.extend(settled.into_iter().flatten());
-        batches.retain(|batch| !batch.calls.is_empty());
+        batches.retain(|batch| !batch.values.is_empty());
 
         let results = self.answer_all(batches).map_err(|(task, error)| self.blame(&task, error))?;
         self.results.extend(results.into_iter().flatten());
@@ -53,7 +58,7 @@ impl Scheduler<'_> {
 
     /// Takes out the calls whose results are stored, and those that this run leaves undone.
     fn settle(&self, batch: &mut Batch) -> Results {
-        let instance = &self.plan.instances[batch.calls[0].1.task.instance];
+        let instance = &self.plan.instances[batch.call.task.instance];
         let (kind, id) = (instance.kind.output, batch.id.as_bytes());
         let due = match self.work {
             _ if instance.feeds_training => true,
@@ -63,10 +68,10 @@ impl Scheduler<'_> {
             Work::Survey => false,
         };
         let (mut recall, mut results) = (self.recall(&batch.id), Results::new());
-        batch.calls.retain(|(name, call)| match recall(name).and_then(|json| Content::new(kind, &json).ok()) {
+        batch.values.retain(|name, _| match recall(name).and_then(|json| Content::new(kind, &json).ok()) {
             None if due => true,
             content => {
-                results.push((*name, content.map(|content| Arc::new(Output::new(content, call.partial)))));
+                results.push((*name, content.map(|content| Arc::new(Output::new(content, batch.call.partial)))));
                 false
             }
         });
@@ -74,7 +79,7 @@ impl Scheduler<'_> {
     }
 
     fn answer_all(&self, batches: Vec<Batch>) -> Result<Vec<Results>, Fault> {
-        let node = |batch: &Batch| self.plan.instances[batch.calls[0].1.task.instance].name;
+        let node = |batch: &Batch| self.plan.instances[batch.call.task.instance].name;
         let task =
             format!("computing {}", Vec::from_iter(IndexSet::<_>::from_iter(batches.iter().map(node))).join(", "));
         let (progress, done) = (Progress::new(task, 0, batches.len() as u64), AtomicU64::new(0));
@@ -82,14 +87,14 @@ impl Scheduler<'_> {
         // The readers of the same data on demand run together, so that it is made once.
         let mut groups: IndexMap<Vec<Hash>, Vec<Batch>> = IndexMap::new();
         for mut batch in batches {
-            let data: Vec<_> = batch.calls[0].1.keys.recipes().iter().map(|recipe| recipe.digest).collect();
+            let data: Vec<_> = batch.call.keys.recipes().iter().map(|recipe| recipe.digest).collect();
             groups.entry(if data.is_empty() { vec![batch.id] } else { data }).or_default().push(batch);
         }
         let results = until_failure(groups.into_values().collect(), |mut group| {
             let scratch = self.runtime.scratch();
             let runtime = if self.make_data(&mut group, &scratch)? { &scratch } else { self.runtime };
             until_failure(group, |batch| {
-                let results = self.answer(&batch, runtime).map_err(|error| (batch.calls[0].1.task.clone(), error));
+                let results = self.answer(&batch, runtime).map_err(|error| (batch.call.task.clone(), error));
                 progress.reach(done.fetch_add(1, Relaxed) + 1);
                 results
             })
@@ -100,10 +105,10 @@ impl Scheduler<'_> {
     /// Puts data in place of the recipes that `readers` have, and returns whether there were any.
     fn make_data(&self, readers: &mut [Batch], scratch: &Runtime) -> Result<bool, Fault> {
         let mut made = HashMap::new();
-        for input in readers.iter_mut().flat_map(|batch| batch.calls[0].1.keys.recipes()) {
-            if let (Content::Recipe(call), false) = (&input.content, made.contains_key(&input.digest)) {
-                let data = self.call(&[call], scratch).and_then(|replies| self.output(call, &replies[0]));
-                made.insert(input.digest, data.map_err(|error| (call.task.clone(), error))?);
+        for input in readers.iter_mut().flat_map(|batch| batch.call.keys.recipes()) {
+            if let (Content::Recipe(recipe), false) = (&input.content, made.contains_key(&input.digest)) {
+                let data = self.call(recipe, scratch).and_then(|replies| self.output(&recipe.call, &replies[0]));
+                made.insert(input.digest, data.map_err(|error| (recipe.call.task.clone(), error))?);
             }
             *input = made[&input.digest].clone();
         }
@@ -111,39 +116,39 @@ impl Scheduler<'_> {
     }
 
     fn answer(&self, batch: &Batch, runtime: &Runtime) -> Result<Results, Error> {
-        let (names, calls): (Vec<_>, Vec<_>) = batch.calls.iter().map(|(name, call)| (*name, call)).unzip();
-        let (first, started) = (calls[0], Instant::now());
-        let replies = match self.call(&calls, runtime) {
+        let (call, names, started) = (&batch.call, batch.values.keys().copied(), Instant::now());
+        let replies = match self.call(batch, runtime) {
             // Part of a sweep may be too little for a node.
-            Err(_) if first.partial => return Ok(names.into_iter().map(|name| (name, None)).collect()),
+            Err(_) if call.partial => return Ok(names.map(|name| (name, None)).collect()),
             replies => replies?,
         };
-        let keep = !first.partial && (self.kind(first).output != Kind::Data || started.elapsed() >= SLOW_DATA);
-        let results = names.iter().zip(&replies).map(|(&name, reply)| Ok((name, Some(self.output(first, reply)?))));
+        let keep = !call.partial && (self.kind(call).output != Kind::Data || started.elapsed() >= SLOW_DATA);
+        let results = names.clone().zip(&replies).map(|(name, reply)| Ok((name, Some(self.output(call, reply)?))));
         let results = results.collect::<Result<_, Error>>()?;
         if keep {
-            self.remember(&batch.id, names.into_iter().zip(replies))?;
+            self.remember(&batch.id, names.zip(replies))?;
         }
         Ok(results)
     }
 
     fn output(&self, call: &Call, reply: &Json) -> Result<Arc<Output>, Error> {
         let content = Content::new(self.kind(call).output, reply).map_err(|error| credit(self.kind(call), error))?;
-        Ok(Arc::new(Output::new(content, call.partial)))
+        let output = Arc::new(Output::new(content, call.partial));
+        if self.checking() {
+            return Ok(self.outlines.lock().unwrap().entry(output.digest).or_insert_with(|| output.clone()).clone());
+        }
+        Ok(output)
     }
 
-    /// A reply for each call of a batch.
-    fn call(&self, calls: &[&Call], runtime: &Runtime) -> Result<Vec<Json>, Error> {
-        let kind = self.kind(calls[0]);
-        let mut keys = calls[0].keys.to_json()?;
-        let Some((key, value, _)) = &calls[0].along else {
-            return Ok(vec![runtime.call(kind, keys, Json::Null)?]);
-        };
-        if !value.is_null() {
-            keys[key] = calls.iter().flat_map(|call| &call.along).map(|(_, value, _)| value.clone()).collect();
+    /// A reply for each of a batch's results.
+    fn call(&self, Batch { call, values, .. }: &Batch, runtime: &Runtime) -> Result<Vec<Json>, Error> {
+        let (kind, mut keys) = (self.kind(call), call.keys.to_json()?);
+        let Some(key) = along_key(kind) else { return Ok(vec![runtime.call(kind, keys, Json::Null)?]) };
+        if values[0].is_some() {
+            keys[key] = values.values().flatten().map(Argument::to_json).collect::<Result<_, Error>>()?;
         }
         match runtime.call(kind, keys, Json::Null)? {
-            Json::Array(replies) if replies.len() == calls.len() => Ok(replies),
+            Json::Array(replies) if replies.len() == values.len() => Ok(replies),
             _ => Err(credit(kind, Error::failure(format!("the plugin didn't give a result for each `{key}`")))),
         }
     }

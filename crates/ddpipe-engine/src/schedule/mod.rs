@@ -15,18 +15,19 @@ mod trainings;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use account::Fate;
 use blake3::{Hash, Hasher};
+use calls::{Batch, along_key};
 use cursor::{Cursor, Gathered};
 use ddpipe_plugin::value::{Function, Kind};
 use ddpipe_plugin::{Error, Host};
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 pub use journal::Interrupt;
 use output::Argument;
 pub use output::{Content, Output};
-use serde_json::Value as Json;
 pub use stack::{Part, stack};
 pub use trainings::{Devices, Shard, Trainer, Unfinished};
 
@@ -36,7 +37,6 @@ use crate::limits;
 use crate::plan::expression::{Halt, all};
 use crate::plan::{InstanceId, Plan, VariableId};
 use crate::problem::Result;
-use crate::schema::Role;
 use crate::store::{digest, feed};
 
 /// Which of the missing work a run does.
@@ -77,12 +77,10 @@ enum State {
     Called(Hash),
 }
 
-pub struct Call {
+struct Call {
     /// The first task that asked for it.
     task: Task,
     keys: Argument,
-    /// The key that can be swept within one call, its value, and a hash of all else.
-    along: Option<(String, Json, Hash)>,
     partial: bool,
 }
 
@@ -93,10 +91,13 @@ pub struct Scheduler<'a> {
     /// Whether to ignore what earlier runs stored.
     force: bool,
     round: usize,
-    tasks: IndexMap<Task, State>,
+    tasks: IndexMap<Task, State, RandomState>,
     /// None for work that this run leaves undone.
-    results: HashMap<Hash, Option<Arc<Output>>>,
-    calls: IndexMap<Hash, Call>,
+    results: HashMap<Hash, Option<Arc<Output>>, RandomState>,
+    /// A rehearsal's results by their digests. Most points give the same outline, which is then held once.
+    outlines: Mutex<HashMap<Hash, Arc<Output>>>,
+    /// By their ids.
+    calls: IndexMap<Hash, Batch>,
     trainings: IndexMap<Hash, Call>,
     /// The values of axes that come from results, and whether those were partial.
     late_axes: HashMap<VariableId, (Arc<[Item]>, bool)>,
@@ -118,6 +119,7 @@ impl<'a> Scheduler<'a> {
             round: 0,
             tasks,
             results,
+            outlines: Mutex::default(),
             calls,
             trainings,
             late_axes,
@@ -221,18 +223,17 @@ impl<'a> Scheduler<'a> {
             feed(&mut hasher, &self.files.get(&file).map(Hash::as_bytes));
         }
 
-        let along = kind.schema.fields().and_then(|fields| fields.with_role(Role::Along));
-        let along = match (along, &mut keys) {
-            (Some(key), Argument::Table(entries)) => {
-                let value = entries.extract_if(.., |(name, _)| name == key).next();
-                Some((key, value.map_or(Ok(Json::Null), |(_, value)| value.to_json())?))
-            }
+        let value = match (along_key(kind), &mut keys) {
+            (Some(key), Argument::Table(entries)) => entries.extract_if(.., |(name, _)| name == key).next(),
             _ => None,
         };
         keys.feed(&mut hasher);
-        let along = along.map(|(key, value)| (key.to_owned(), value, hasher.finalize()));
-        feed(&mut hasher, &along.as_ref().map(|(_, value, _)| value));
-        let name = hasher.finalize();
+        hasher.update(&[value.is_some().into()]);
+        let (id, value) = (hasher.finalize(), value.map(|(_, value)| value));
+        let name = value.as_ref().map_or(id, |value| {
+            value.feed(&mut hasher);
+            hasher.finalize()
+        });
 
         if matches!(kind.output, Kind::Model | Kind::Regulariser | Kind::Stopper) {
             let function = Function { node: instance.name.to_owned(), kind: kind.name.clone(), keys: keys.to_json()? };
@@ -243,8 +244,9 @@ impl<'a> Scheduler<'a> {
             self.results.insert(own_name, Some(Arc::new(output)));
             return Ok(own_name);
         }
+        let call = |keys| Call { task: task.clone(), keys, partial };
         if on_demand {
-            let content = Content::Recipe(Box::new(Call { task: task.clone(), keys, along, partial }));
+            let content = Content::Recipe(Box::new(Batch { id, call: call(keys), values: [(name, value)].into() }));
             // Another instance may need the data itself.
             let own_name = digest(&(name.as_bytes(), task.instance));
             self.results.insert(
@@ -254,8 +256,14 @@ impl<'a> Scheduler<'a> {
             return Ok(own_name);
         }
         if !self.results.contains_key(&name) {
-            let queue = if kind.library.is_some() { &mut self.calls } else { &mut self.trainings };
-            let call = queue.entry(name).or_insert(Call { task: task.clone(), keys, along, partial });
+            let call = if kind.library.is_some() {
+                let batch =
+                    self.calls.entry(id).or_insert_with(|| Batch { id, call: call(keys), values: IndexMap::new() });
+                batch.values.insert(name, value);
+                &mut batch.call
+            } else {
+                self.trainings.entry(name).or_insert_with(|| call(keys))
+            };
             if instance.feeds_training {
                 call.task = task.clone();
             }

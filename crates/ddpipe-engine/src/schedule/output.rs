@@ -10,7 +10,7 @@ use ddpipe_train::{Extra, Outcome};
 use serde::Deserialize;
 use serde_json::{Value as Json, to_value};
 
-use super::Call;
+use super::calls::Batch;
 use super::search::Requested;
 use crate::plan::Checked;
 use crate::store::feed;
@@ -29,7 +29,7 @@ pub enum Content {
     /// The points at which a search wants its input, before it can give a table.
     Request(Vec<Requested>),
     /// The call that makes some data, for each reader to make when it runs.
-    Recipe(Box<Call>),
+    Recipe(Box<Batch>),
     /// Anything else, which the scheduler only passes on.
     Json(Json),
 }
@@ -65,7 +65,7 @@ impl Content {
         match self {
             Self::Json(json) => feed(&mut hasher, json),
             Self::Request(points) => feed(&mut hasher, points),
-            Self::Recipe(call) => call.keys.feed(&mut hasher),
+            Self::Recipe(batch) => _ = hasher.update(batch.id.as_bytes()),
             Self::Table(table) => {
                 feed(&mut hasher, &(&table.about, table.rows()));
                 for column in &table.columns {
