@@ -36,6 +36,7 @@ nodes.fit = {{ use = "ridge_fit", data = "data", lambda = "$lambda" }}
 use = "gaussian_linear"
 train_size = {n}
 deviations = {{ linear = [1, 1], points = {d} }}
+coefficients = {{ linear = [1, 1], points = {d} }}
 noise = 1
 seed = "$seed"
 """
@@ -71,7 +72,7 @@ def shifted_solutions(gram, b, shifts):
 
 def ridge(n, d, seed):
     random = generator(seed)
-    truth, x = random.standard_normal(d), random.standard_normal((n + 1000, d))
+    truth, x = np.ones(d), random.standard_normal((n + 1000, d))
     y = x @ truth + random.standard_normal(len(x))
     if n >= d:
         fitted = shifted_solutions(x[:n].T @ x[:n], x[:n].T @ y[:n], n * LAMBDAS)
