@@ -38,9 +38,10 @@ fn default_test_size() -> usize {
 #[inline(never)]
 fn fill(row: &mut [f64], random: Random) -> f64 {
     let mut normals = random.normals();
-    let mut next = || normals.next().expect("they are endless");
-    row.fill_with(&mut next);
-    next()
+    for x in row {
+        *x = normals.next().expect("they are endless");
+    }
+    normals.next().expect("they are endless")
 }
 
 /// With several sums, so that no addition waits for the one before.

@@ -100,8 +100,8 @@ impl Fitter<'_> {
                 part => add_gram(&mut total, tile.values.subcols(0, part)),
             }
         }
-        for (_, sum) in self.sums.iter().filter(|(summed, _)| *summed > 0) {
-            for column in 0..samples {
+        for column in 0..samples {
+            for (_, sum) in self.sums.iter().filter(|(summed, _)| *summed > 0) {
                 let lower =
                     total.col_as_slice_mut(column)[column..].iter_mut().zip(&sum.col_as_slice(column)[column..]);
                 lower.for_each(|(total, part)| *total += part);
