@@ -235,25 +235,20 @@ impl<'a> Scheduler<'a> {
             hasher.finalize()
         });
 
+        // These need no call yet. Twins share a digest, but each keeps its own node for errors.
+        let mut defer = |content| {
+            let output = Output { content, digest: name, partial, extras: Default::default() };
+            let own_name = digest(&(name.as_bytes(), task.instance));
+            self.results.insert(own_name, Some(Arc::new(output)));
+            Ok(own_name)
+        };
         if matches!(kind.output, Kind::Model | Kind::Regulariser | Kind::Stopper) {
             let function = Function { node: instance.name.to_owned(), kind: kind.name.clone(), keys: keys.to_json()? };
-            let content = Content::Json(serde_json::to_value(function)?);
-            let output = Output { content, digest: name, partial, extras: Default::default() };
-            // Twin nodes share a digest, but each keeps its own name for errors.
-            let own_name = digest(&(name.as_bytes(), instance.name));
-            self.results.insert(own_name, Some(Arc::new(output)));
-            return Ok(own_name);
+            return defer(Content::Json(serde_json::to_value(function)?));
         }
         let call = |keys| Call { task: task.clone(), keys, partial };
         if on_demand {
-            let content = Content::Recipe(Box::new(Batch { id, call: call(keys), values: [(name, value)].into() }));
-            // Another instance may need the data itself.
-            let own_name = digest(&(name.as_bytes(), task.instance));
-            self.results.insert(
-                own_name,
-                Some(Arc::new(Output { content, digest: name, partial, extras: Default::default() })),
-            );
-            return Ok(own_name);
+            return defer(Content::Recipe(Box::new(Batch { id, call: call(keys), values: [(name, value)].into() })));
         }
         if !self.results.contains_key(&name) {
             let call = if kind.library.is_some() {
