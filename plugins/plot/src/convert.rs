@@ -1,18 +1,12 @@
 //! PDF and PNG from a figure's SVG.
-//!
-//! The fonts are Arimo 1.33, which has Helvetica's widths, under the licence in `fonts/OFL.txt`.
-//! They were cut down with fontTools' `pyftsubset --no-hinting --layout-features=''
-//! --notdef-outline --name-IDs='*'`: the bold to a panel's letter, and the regular to
-//! `--unicodes=20-7E,A0-17F,370-3CE,400-45F,2010-2044,20AC,2113,2190-2195,2202-2265`.
 
 use ddpipe_plugin::{Error, Result};
 use resvg::tiny_skia::{Color, Pixmap, Transform};
 use resvg::usvg::{Options, Tree};
 
+use crate::font;
 use crate::keys::{FileFormat, INCH, MILLIMETRES_PER_INCH};
 
-const REGULAR: &[u8] = include_bytes!("fonts/Arimo-Regular.ttf");
-const BOLD: &[u8] = include_bytes!("fonts/Arimo-Bold.ttf");
 const MOST_PIXELS: f64 = 200e6;
 
 /// The contents of a file in this format.
@@ -28,8 +22,7 @@ pub fn convert(svg: &str, format: FileFormat, dpi: f64) -> Result<Vec<u8>> {
 
 /// In points, with its text set.
 fn parse(svg: &str) -> Result<Tree> {
-    let face = ttf_parser::Face::parse(REGULAR, 0).map_err(Error::failure)?;
-    if let Some(absent) = svg.chars().find(|&c| !c.is_ascii() && face.glyph_index(c).is_none()) {
+    if let Some(absent) = svg.chars().find(|&c| !c.is_ascii() && font::advance(c).is_none()) {
         return Err(Error::input(format!(
             "the font for PDF and PNG has no `{absent}`; reword that text, or convert the SVG yourself"
         ))
@@ -37,7 +30,7 @@ fn parse(svg: &str) -> Result<Tree> {
     }
     let mut options = Options { dpi: INCH as f32, ..Options::default() };
     let fonts = options.fontdb_mut();
-    [REGULAR, BOLD].into_iter().for_each(|font| fonts.load_font_data(font.to_vec()));
+    [font::REGULAR, font::BOLD].into_iter().for_each(|file| fonts.load_font_data(file.to_vec()));
     fonts.set_sans_serif_family("Arimo");
     Tree::from_str(svg, &options).map_err(Error::failure)
 }

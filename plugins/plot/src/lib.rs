@@ -3,6 +3,7 @@
 mod chart;
 mod convert;
 mod draw;
+mod font;
 mod keys;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,8 @@
-//! Measures and wraps text without a font, from the widths that Helvetica and Arial share.
+//! Measures and wraps text, by the widths that Arimo shares with Helvetica and Arial.
 
 use super::shape::{Rect, Shape, Spot};
 use crate::chart::Colour;
+use crate::font;
 use crate::wording::{LOWERED, RAISED};
 
 pub const HEADING: f64 = 9.5;
@@ -13,22 +14,9 @@ pub const LEADING: f64 = 1.25;
 /// The size of raised and lowered digits, likewise.
 pub const SCRIPT: f64 = 0.72;
 
-/// In thousandths of the size, from the space to the tilde.
-const ASCII: [u16; 95] = [
-    278, 278, 355, 556, 556, 889, 667, 191, 333, 333, 389, 584, 278, 333, 278, 278, 556, 556, 556, 556, 556, 556, 556,
-    556, 556, 556, 278, 278, 584, 584, 584, 556, 1015, 667, 667, 722, 722, 667, 611, 778, 722, 278, 500, 667, 556, 833,
-    722, 778, 667, 778, 722, 667, 611, 722, 667, 944, 667, 667, 611, 278, 278, 278, 469, 556, 333, 556, 556, 500, 556,
-    556, 278, 556, 556, 222, 222, 500, 222, 833, 556, 556, 556, 556, 333, 500, 278, 556, 500, 722, 500, 500, 500, 334,
-    260, 334, 584,
-];
-
 fn advance(c: char) -> f64 {
-    match c {
-        ' '..='~' => f64::from(ASCII[c as usize - 32]) / 1000.0,
-        _ if RAISED.contains(c) || LOWERED.contains(c) => 0.57 * SCRIPT,
-        '−' | '×' | '±' | 'α'..='τ' | 'à'..='ÿ' => 0.6,
-        _ => 1.0,
-    }
+    let script = RAISED.contains(c) || LOWERED.contains(c);
+    if script { 0.57 * SCRIPT } else { font::advance(c).unwrap_or(1.0) }
 }
 
 pub fn width(text: &str, size: f64) -> f64 {
@@ -130,6 +118,7 @@ mod tests {
 
     #[test]
     fn what_does_not_fit_ends_in_an_ellipsis() {
-        assert_eq!(wrap(&"λ".repeat(99), 10.0, 31.0, 2), ["λλλλλ", "λλλ…"]);
+        // A λ is half as wide as an ellipsis, which is as wide as the size.
+        assert_eq!(wrap(&"λ".repeat(99), 10.0, 31.0, 2), ["λλλλλλ", "λλλλ…"]);
     }
 }
