@@ -20,7 +20,6 @@ pub struct Settings {
     pub objective: Objective,
     pub rule: Rule,
     pub batch_size: usize,
-    #[serde(skip_serializing_if = "Precision::is_f32")]
     pub precision: Precision,
     /// Whether inputs are `u8`.
     pub byte_inputs: bool,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use ddpipe_plugin::graph::{Init, Network};
-use ddpipe_plugin::value::{Array, Data, Dtype, Figure, Kind, Snapshots, Split, Table};
+use ddpipe_plugin::value::{Array, Data, Figure, Kind, Snapshots, Split, Table};
 use ddpipe_plugin::{Error, Host, Result, Verdict};
 use ddpipe_train::check_kernels;
 use serde::Deserialize;
@@ -79,37 +79,13 @@ fn array(name: &str, array: &Array, host: &dyn Host) -> Result<()> {
 }
 
 fn data(data: &Data, host: &dyn Host) -> Result<()> {
-    for (name, part) in data.splits() {
-        split(part, data, host).map_err(|why| Error::failure(format!("{why}, in the {name} split")))?;
+    for (name, Split { inputs, rows, targets }) in data.splits() {
+        let mut parts =
+            [("inputs", inputs), ("targets", targets)].into_iter().chain(rows.iter().map(|rows| ("rows", rows)));
+        parts
+            .try_for_each(|(part, contents)| array(part, contents, host))
+            .map_err(|why| Error::failure(format!("{why}, in the {name} split")))?;
     }
-    if let Some(normalisation) = &data.normalisation {
-        let channels = data.train.input_shape()[0];
-        let fits = normalisation.mean.len() == channels && normalisation.deviation.len() == channels;
-        require(fits, format_args!("its normalisation must have {channels} means and deviations"))?;
-    }
-    data.facts.iter().try_for_each(|(name, fact)| array(name, fact, host))
-}
-
-fn split(split: &Split, data: &Data, host: &dyn Host) -> Result<()> {
-    let Split { inputs, rows, targets } = split;
-    array("inputs", inputs, host)?;
-    array("targets", targets, host)?;
-    rows.iter().try_for_each(|rows| array("rows", rows, host))?;
-    let shape = split.input_shape();
-    require(
-        matches!(shape.len(), 1 | 3) && !shape.contains(&0),
-        format_args!("`inputs` is {:?}, not [n, features] or [n, channels, height, width]", inputs.shape),
-    )?;
-    require(
-        shape == data.train.input_shape() && targets.shape.get(1..) == data.train.targets.shape.get(1..),
-        "an example's shape differs from the training split's",
-    )?;
-    split.input_rows(host)?;
-    let Some(classes) = data.classes else {
-        let fits = matches!(targets.shape[..], [_] | [_, (1..)]);
-        return require(fits, format_args!("`targets` is {:?}, not [examples, outputs]", targets.shape));
-    };
-    require(targets.dtype == Dtype::U32 && targets.shape.len() == 1, "labels must be a flat array of u32")?;
-    let fits = targets.read::<u32>(host)?.iter().all(|&label| (label as usize) < classes);
-    require(fits, format_args!("a label is outside the {classes} classes"))
+    data.facts.iter().try_for_each(|(name, fact)| array(name, fact, host))?;
+    data.check(host).map_err(Error::failure)
 }

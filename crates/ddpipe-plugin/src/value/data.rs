@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Array;
+use super::{Array, Dtype};
 use crate::{Error, Host, Result};
 
 /// A data set, divided into splits.
@@ -32,6 +32,44 @@ impl Data {
         [("train", Some(&self.train)), ("validation", self.validation.as_ref()), ("test", Some(&self.test))]
             .into_iter()
             .filter_map(|(name, split)| Some((name, split?)))
+    }
+
+    /// Refuses arrays whose shapes, rows or labels disagree with each other.
+    pub fn check(&self, host: &dyn Host) -> Result<()> {
+        for (name, split) in self.splits() {
+            self.check_split(split, host).map_err(|why| Error::input(format!("{why}, in the {name} split")))?;
+        }
+        let channels = self.train.input_shape()[0];
+        match &self.normalisation {
+            Some(Normalisation { mean, deviation }) if mean.len() != channels || deviation.len() != channels => {
+                Err(Error::input(format!("its normalisation must have {channels} means and deviations")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_split(&self, split: &Split, host: &dyn Host) -> Result<()> {
+        let (shape, Split { inputs, targets, .. }) = (split.input_shape(), split);
+        if !matches!(shape.len(), 1 | 3) || shape.contains(&0) {
+            let expected = "[n, features] or [n, channels, height, width]";
+            return Err(Error::input(format!("`inputs` is {:?}, not {expected}", inputs.shape)));
+        }
+        if shape != self.train.input_shape() || targets.shape.get(1..) != self.train.targets.shape.get(1..) {
+            return Err(Error::input("an example's shape differs from the training split's"));
+        }
+        split.input_rows(host)?;
+        match self.classes {
+            None if !matches!(targets.shape[..], [_] | [_, (1..)]) => {
+                Err(Error::input(format!("`targets` is {:?}, not [examples, outputs]", targets.shape)))
+            }
+            Some(_) if targets.dtype != Dtype::U32 || targets.shape.len() != 1 => {
+                Err(Error::input("labels must be a flat array of u32"))
+            }
+            Some(classes) if targets.read::<u32>(host)?.iter().any(|&label| label as usize >= classes) => {
+                Err(Error::input(format!("a label is outside the {classes} classes")))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

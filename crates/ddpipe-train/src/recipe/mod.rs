@@ -101,12 +101,6 @@ pub enum Precision {
     Mixed,
 }
 
-impl Precision {
-    pub fn is_f32(&self) -> bool {
-        *self == Self::F32
-    }
-}
-
 pub fn describe() -> NodeKind {
     NodeKind { name: "train".to_owned(), output: Kind::Table, gathers_all: false, schema: keys::schema::<Recipe>() }
 }

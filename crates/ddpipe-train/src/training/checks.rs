@@ -12,44 +12,14 @@ const MAX_SNAPSHOT_NUMBERS: usize = 1 << 30;
 
 /// Returns how many outputs the model needs.
 pub fn data(data: &Data, host: &dyn Host) -> Result<usize> {
-    let shape = data.train.input_shape();
-    if !matches!(shape.len(), 1 | 3) || shape.contains(&0) {
-        return Err(Error::input(format!("an input must be [features] or [channels, height, width], not {shape:?}")));
+    data.check(host)?;
+    if let Some((name, _)) = data.splits().find(|(_, split)| split.examples() == 0) {
+        return Err(Error::input(format!("the {name} split is empty")));
     }
-    let outputs = data.classes.or(data.train.targets.shape.get(1).copied()).unwrap_or(1);
-    for (name, split) in data.splits() {
-        let fault = |what: String| Err(Error::input(format!("the {name} split {what}")));
-        if split.examples() == 0 {
-            return fault("is empty".to_owned());
-        }
-        if split.input_shape() != shape {
-            return fault(format!(
-                "has inputs of shape {:?}, but the training split's are {shape:?}",
-                split.input_shape()
-            ));
-        }
-        let per_example = if data.classes.is_some() { 1 } else { outputs };
-        if split.targets.elements() != split.examples() * per_example {
-            return fault(format!(
-                "has targets of shape {:?}, not {per_example} for each example",
-                split.targets.shape
-            ));
-        }
-        if data.classes.is_some()
-            && let Some(label) = split.targets.read::<u32>(host)?.iter().find(|&&label| label as usize >= outputs)
-        {
-            return fault(format!("has label {label}, but there are {outputs} classes"));
-        }
+    if data.normalisation.as_ref().is_some_and(|normalisation| normalisation.deviation.contains(&0.0)) {
+        return Err(Error::input("normalising needs deviations that aren't 0"));
     }
-    if let Some(Normalisation { mean, deviation }) = &data.normalisation
-        && (mean.len() != shape[0] || deviation.len() != shape[0] || deviation.contains(&0.0))
-    {
-        return Err(Error::input(format!(
-            "normalising needs a mean and a non-zero deviation for {} channels",
-            shape[0]
-        )));
-    }
-    Ok(outputs)
+    Ok(data.classes.or(data.train.targets.shape.get(1).copied()).unwrap_or(1))
 }
 
 pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result<()> {
@@ -97,7 +67,7 @@ pub fn recipe(recipe: &Recipe, network: &Network, settings: &Settings) -> Result
 }
 
 pub fn precision(precision: Precision, backend: &dyn Backend) -> Result<()> {
-    if precision.is_f32() || backend.mixes_precisions() {
+    if precision == Precision::F32 || backend.mixes_precisions() {
         return Ok(());
     }
     let device =

@@ -20,7 +20,7 @@ use crate::history::{History, with_results};
 use crate::recipe::{Augment, Loss, Metric, Objective, Recipe, Schedule};
 
 /// Raised by hand when a change alters what training computes, so that stored results are redone.
-const NUMERICS_VERSION: u32 = 1;
+const NUMERICS_VERSION: u32 = 2;
 
 /// An output of `train` other than its history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

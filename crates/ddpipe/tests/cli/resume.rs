@@ -31,6 +31,22 @@ fn only_what_is_new_is_trained() {
     }
 }
 
+/// If this fails, users' stored trainings will all be redone. That should follow only from a new `NUMERICS_VERSION`.
+#[test]
+fn a_training_keeps_its_key() {
+    let project = Project::new(SWEEP);
+    project.run("--set sweep.lambda=[0.1,0] --set sweep.seed=[1]");
+    let stored = project.files("store/v1/trainings");
+    let names: Vec<_> = stored.iter().map(|file| file.file_name().unwrap()).collect();
+    assert_eq!(
+        names,
+        [
+            "a2d56e665df7b36a431d1f165aeed2ca418e0658bf9975ec821d44961add4643",
+            "e2dc94a707659942b91ce91aba0ae35bb2760664fb501ae27c90549d4b45b255"
+        ]
+    );
+}
+
 #[test]
 fn a_damaged_store_is_repaired_with_a_warning() {
     let project = Project::new(SWEEP);
