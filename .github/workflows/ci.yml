@@ -18,8 +18,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
-      - run: apt-get update && apt-get install -y python3-venv
+      - run: apt-get update && apt-get install -y bzip2 python3-venv
       - run: rustup component add clippy rustfmt
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   elsewhere:
