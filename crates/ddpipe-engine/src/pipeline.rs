@@ -81,7 +81,7 @@ impl Pipeline {
     pub fn check(&self) -> Result<String> {
         let plan = self.plan()?;
         let tally = self.rehearse(&plan, |rehearsal| {
-            report::tally(rehearsal, |kind| kind.library.is_none()).into_values().flatten().sum()
+            report::tally(rehearsal, |kind| kind.trains()).into_values().flatten().sum()
         })?;
         let nodes: HashSet<_> = plan.instances.iter().map(|instance| instance.name).collect();
         Ok(format!(
@@ -193,7 +193,7 @@ impl Pipeline {
 
     fn record(&self, scheduler: &Scheduler, trainer: &Trainer) -> Json {
         let kinds = || scheduler.plan.instances.iter().map(|instance| instance.kind);
-        let trains = kinds().any(|kind| kind.library.is_none());
+        let trains = kinds().any(|kind| kind.trains());
         let devices: Vec<_> = trainer.opened().iter().map(|backend| backend.name()).collect();
         let nodes: Json =
             kinds().map(|kind| (&kind.name, json!({ "from": kind.origin, "build": kind.build }))).collect();

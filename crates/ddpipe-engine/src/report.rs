@@ -14,7 +14,8 @@ const NAMED: usize = 20;
 pub fn divergences(scheduler: &mut Scheduler) {
     let mut lines = IndexSet::new();
     for (task, fate) in scheduler.fates() {
-        if let (Fate::Done(output), None) = (fate, scheduler.plan.instances[task.instance].kind.library)
+        if scheduler.plan.instances[task.instance].kind.trains()
+            && let Fate::Done(output) = fate
             && let Some(history) = output.table()
             && let Some(last) = history.rows().checked_sub(1).filter(|&last| history.diverged(last))
         {

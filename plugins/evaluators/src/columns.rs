@@ -2,12 +2,6 @@
 
 use ddpipe_plugin::prelude::*;
 
-pub const SEED: &str = "seed";
-
-pub fn is_time(column: &str) -> bool {
-    matches!(column, "epoch" | "step")
-}
-
 /// Groups rows by the key columns whose names pass `test`.
 pub fn groups_by_keys(table: &Table, test: impl Fn(&str) -> bool) -> Vec<Vec<usize>> {
     table.groups(&table.columns.iter().filter(|column| column.key && test(&column.name)).collect::<Vec<_>>())
@@ -15,5 +9,5 @@ pub fn groups_by_keys(table: &Table, test: impl Fn(&str) -> bool) -> Vec<Vec<usi
 
 /// The rows of each training.
 pub fn histories(table: &Table) -> Vec<Vec<usize>> {
-    groups_by_keys(table, |name| !is_time(name))
+    groups_by_keys(table, |name| !axes::is_time(name))
 }

@@ -2,7 +2,7 @@ use ddpipe_plugin::prelude::*;
 use ddpipe_plugin::statistics::{lowest, means};
 
 use crate::EPOCH_TOLERANCE;
-use crate::columns::{histories, is_time};
+use crate::columns::histories;
 
 /// Reduces each training history to one row.
 ///
@@ -105,7 +105,7 @@ impl Node for Reduce {
         }
         let mut result = means(&self.table, &chosen);
         for column in &mut result.columns {
-            column.key &= !is_time(&column.name);
+            column.key &= !axes::is_time(&column.name);
         }
         if let Some(by) = &self.by {
             let epochs = if self.span() == 1.0 { "epoch".to_owned() } else { format!("{} epochs", self.span()) };

@@ -1,7 +1,7 @@
 use ddpipe_plugin::prelude::*;
 use ddpipe_plugin::statistics::{lowest, mean_of, means};
 
-use crate::columns::{SEED, groups_by_keys, histories};
+use crate::columns::{groups_by_keys, histories};
 
 /// Chooses the best point of a sweep, as one row that other nodes can read, such as `"$best.lambda"`.
 ///
@@ -34,8 +34,8 @@ impl Select {
             }
         }
         // Histories differ in length, so a late epoch may lack some seeds.
-        let seeds = groups_by_keys(table, |name| name == SEED).len();
-        let mut points = groups_by_keys(table, |name| name != SEED);
+        let seeds = groups_by_keys(table, |name| name == axes::SEED).len();
+        let mut points = groups_by_keys(table, |name| name != axes::SEED);
         points.retain(|rows| rows.len() >= seeds && rows.iter().all(|&row| sound[row]));
         points
     }
@@ -56,7 +56,7 @@ impl Node for Select {
             return Err(Error::failure(format!("nothing to choose from: every point diverged or has no `{name}`")));
         };
         let mut result = means(&self.table, &[best]);
-        result.columns.retain(|column| !(column.key && column.name == SEED));
+        result.columns.retain(|column| !(column.key && column.name == axes::SEED));
         result.columns.iter_mut().for_each(|column| column.key = false);
         if name.starts_with("test_") {
             result.about.push(format!("chosen on {}", name.replace('_', " ")));

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use ddpipe_plugin::statistics::rounded;
+
 use super::{Item, Value};
 use crate::limits;
 use crate::problem::Result;
@@ -19,7 +21,7 @@ pub fn is_grid(item: &Item) -> bool {
 
 /// Rounds to 12 significant digits, so that an extended grid meets its old points.
 pub fn round(x: f64) -> f64 {
-    format!("{x:.11e}").parse().unwrap_or(x)
+    rounded(x, 12)
 }
 
 /// The items of a list or a grid, with grids spliced in. `whole` rounds a grid's points to

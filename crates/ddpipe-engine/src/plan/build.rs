@@ -117,7 +117,7 @@ impl Binder<'_> {
     fn mark_feeders(&mut self) {
         for id in (0..self.instances.len()).rev() {
             let instance = &self.instances[id];
-            if instance.feeds_training || instance.kind.library.is_none() {
+            if instance.feeds_training || instance.kind.trains() {
                 for input in instance.needs.instances.clone() {
                     self.instances[input].feeds_training = true;
                 }

@@ -16,27 +16,27 @@ pub fn pass_down(entries: &mut Entries, fields: &Fields, mut allow: impl FnMut(u
     heirs.sort_by_key(|(_, inner)| !inner.named.values().any(|schema| schema.inherits));
 
     for (key, inner) in heirs {
-        let mut legacy = entries.clone();
-        legacy.retain(|name, _| name != key && inner.named.contains_key(name));
+        let mut shared = entries.clone();
+        shared.retain(|name, _| name != key && inner.named.contains_key(name));
         let Some(Value::List(children)) = entries.get_mut(key).map(|list| &mut list.value) else {
             continue;
         };
         if children.is_empty() {
             continue;
         }
-        allow(children.len().saturating_mul(legacy.values().map(Item::size).sum()))?;
+        allow(children.len().saturating_mul(shared.values().map(Item::size).sum()))?;
         for child in children {
             if let Value::Table(child) = &mut child.value {
-                inherit(Arc::make_mut(child), &legacy, inner.with_role(Role::At));
+                inherit(Arc::make_mut(child), &shared, inner.with_role(Role::At));
             }
         }
-        entries.retain(|name, _| !(legacy.contains_key(name) && inner.named[name].holds_ports()));
+        entries.retain(|name, _| !(shared.contains_key(name) && inner.named[name].holds_ports()));
     }
     Ok(())
 }
 
-fn inherit(child: &mut Entries, legacy: &Entries, at: Option<&str>) {
-    for (name, item) in legacy {
+fn inherit(child: &mut Entries, shared: &Entries, at: Option<&str>) {
+    for (name, item) in shared {
         let own = child.entry(name.clone()).or_insert_with(|| item.clone());
         if let (true, Value::Table(own), Value::Table(outer)) = (at == Some(name), &mut own.value, &item.value) {
             inherit(Arc::make_mut(own), outer, None);

@@ -87,7 +87,7 @@ impl Binder<'_> {
         let Some(kind) = self.nodes.get(name).and_then(|node| self.kind(node)) else {
             return Ok((name, None));
         };
-        let extras = if kind.library.is_none() { &Extra::ALL[..] } else { &[] };
+        let extras = if kind.trains() { &Extra::ALL[..] } else { &[] };
         let extra = output.map(|output| {
             let found = extras.iter().copied().find(|extra| extra.name() == output);
             found.ok_or_else(|| span.unknown("output", output, extras.iter().map(|extra| extra.name())))

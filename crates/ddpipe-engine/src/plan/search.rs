@@ -48,6 +48,6 @@ impl Binder<'_> {
     /// Whether something with these needs reads a training, however indirectly.
     pub fn follows_training(&self, needs: &Needs) -> bool {
         let mut inputs = needs.instances.iter().map(|&id| &self.instances[id]);
-        inputs.any(|input| input.follows_training || input.kind.library.is_none())
+        inputs.any(|input| input.follows_training || input.kind.trains())
     }
 }

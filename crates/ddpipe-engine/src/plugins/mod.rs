@@ -46,6 +46,11 @@ pub struct NodeType {
 }
 
 impl NodeType {
+    /// Whether it is `train`, the one node that the host runs itself.
+    pub(crate) fn trains(&self) -> bool {
+        self.library.is_none()
+    }
+
     /// The first paragraph of its documentation.
     pub fn headline(&self) -> String {
         self.schema.description.split("\n\n").next().unwrap_or_default().replace('\n', " ")

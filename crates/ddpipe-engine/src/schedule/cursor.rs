@@ -7,7 +7,8 @@ use std::sync::Arc;
 use ddpipe_plugin::value::{Cells, Table};
 
 use super::output::{Argument, Content, Output};
-use super::stack::{Part, matching_rows, stack};
+use super::rows::matching_rows;
+use super::stack::{Part, stack};
 use super::{Point, Scheduler, index_at};
 use crate::document::{Item, Value, grid};
 use crate::limits;

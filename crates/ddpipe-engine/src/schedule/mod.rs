@@ -9,6 +9,7 @@ mod cursor;
 mod journal;
 mod output;
 mod remembered;
+mod rows;
 mod search;
 mod stack;
 mod trainings;
@@ -251,13 +252,13 @@ impl<'a> Scheduler<'a> {
             return defer(Content::Recipe(Box::new(Batch { id, call: call(keys), values: [(name, value)].into() })));
         }
         if !self.results.contains_key(&name) {
-            let call = if kind.library.is_some() {
+            let call = if kind.trains() {
+                self.trainings.entry(name).or_insert_with(|| call(keys))
+            } else {
                 let batch =
                     self.calls.entry(id).or_insert_with(|| Batch { id, call: call(keys), values: IndexMap::new() });
                 batch.values.insert(name, value);
                 &mut batch.call
-            } else {
-                self.trainings.entry(name).or_insert_with(|| call(keys))
             };
             if instance.feeds_training {
                 call.task = task.clone();

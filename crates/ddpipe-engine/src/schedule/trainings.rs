@@ -151,7 +151,7 @@ impl Scheduler<'_> {
             // Later rounds would look different to each shard until this one is complete.
             Work::Shard(_)
                 if !all_finished
-                    && self.plan.instances.iter().any(|other| other.feeds_training && other.kind.library.is_none()) =>
+                    && self.plan.instances.iter().any(|other| other.feeds_training && other.kind.trains()) =>
             {
                 self.work = Work::Survey;
             }

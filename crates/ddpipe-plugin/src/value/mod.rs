@@ -14,7 +14,7 @@ pub use data::{Data, Normalisation, Split};
 pub use function::{Function, ModelPort, RegulariserPort, StopperPort};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-pub use table::{Cells, Column, Table, status};
+pub use table::{Cells, Column, Table, axes, status};
 
 use crate::keys::{PORT, fixed_schema};
 

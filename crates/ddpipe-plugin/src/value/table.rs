@@ -15,6 +15,17 @@ pub mod status {
     pub const STOPPED: &str = "stopped";
 }
 
+/// The key columns that nodes treat specially.
+pub mod axes {
+    /// Tells repeats of one experiment apart.
+    pub const SEED: &str = "seed";
+
+    /// Whether a column says how far a training has come.
+    pub fn is_time(column: &str) -> bool {
+        matches!(column, "epoch" | "step")
+    }
+}
+
 /// Columns of equal length.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {

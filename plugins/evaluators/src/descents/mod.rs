@@ -9,7 +9,6 @@ use ddpipe_plugin::prelude::*;
 
 use self::curve::Curve;
 use self::verdict::{FEWEST_SEEDS, Report};
-use crate::columns::SEED;
 
 /// Pairs of points times seeds, which is the work in one curve.
 const MOST_COMPARISONS: usize = 5_000_000_000;
@@ -75,7 +74,7 @@ impl Descents {
         let x = Formula::parse(&self.x).map_err(|error| error.at("x"))?;
         let (along, series) = (columns(x.names(), "x")?, columns(&self.series.0, "series")?);
         let read = [x.names(), &self.series.0, std::slice::from_ref(&self.y)].concat();
-        let mut seen = HashSet::from([SEED]);
+        let mut seen = HashSet::from([axes::SEED]);
         if let Some(name) = read.iter().find(|name| !seen.insert(name)) {
             return Err(Error::input(format!(
                 "`{name}` has two roles; `x`, `y`, `series` and the seeds each need their own columns"
@@ -92,7 +91,7 @@ impl Descents {
             series,
             xs: x.over_rows(table).map_err(|error| error.at("x"))?,
             ys: table.numbers(&self.y).map_err(|error| error.at("y"))?,
-            seeds: table.group_indices(&Vec::from_iter(table.column(SEED))),
+            seeds: table.group_indices(&Vec::from_iter(table.column(axes::SEED))),
         })
     }
 

@@ -58,7 +58,7 @@ impl<'a> Side<'a> {
     }
 
     fn is_time(&self) -> bool {
-        self.columns.iter().any(|column| matches!(column.name.as_str(), "epoch" | "step"))
+        self.columns.iter().any(|column| axes::is_time(&column.name))
     }
 }
 

@@ -7,8 +7,6 @@ use super::tag::{Tag, Tagger};
 use crate::keys::{Layer, Panel, listed};
 use crate::wording::{self, distinct};
 
-const SEED: &str = "seed";
-
 pub struct Roles<'a> {
     table: &'a Table,
     /// Those that `x` reads.
@@ -36,7 +34,7 @@ impl<'a> Roles<'a> {
             let message = format!("`{}` is drawn, so it can't be averaged too", column.name);
             return Err(Error::input(message).at("over"));
         }
-        let seed = table.column(SEED).ok().filter(|seed| !roles.is_drawn(seed) && !roles.is_averaged(seed));
+        let seed = table.column(axes::SEED).ok().filter(|seed| !roles.is_drawn(seed) && !roles.is_averaged(seed));
         roles.over.extend(seed);
         Ok(roles)
     }
@@ -72,7 +70,7 @@ impl<'a> Roles<'a> {
     }
 
     pub fn lone_seed(&self, tagger: &Tagger) -> Option<String> {
-        let seed = self.table.column(SEED).ok().filter(|seed| self.is_pinned(seed));
+        let seed = self.table.column(axes::SEED).ok().filter(|seed| self.is_pinned(seed));
         seed.map(|seed| tagger.tag(seed, 0).text)
     }
 
@@ -80,7 +78,7 @@ impl<'a> Roles<'a> {
     pub fn averaged(&self) -> String {
         let varied = self.over.iter().filter(|column| !self.is_pinned(column));
         let plurals = varied.map(|column| match column.name.as_str() {
-            SEED => "seeds".to_owned(),
+            axes::SEED => "seeds".to_owned(),
             name => format!("values of {}", wording::name(name)),
         });
         match &plurals.collect::<Vec<_>>()[..] {
