@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entries, Item, Value, overlay};
+use super::{Entries, Item, Value, overlay, syntax};
 use crate::limits;
 use crate::problem::{Problem, Result, Source, Span, as_input, cannot};
 
@@ -148,8 +148,7 @@ fn read(path: &Path, named_at: Option<&Span>, request: &mut Request) -> Result<I
     let source = Source { name: path.display().to_string(), text: text.clone(), folder: full.with_file_name("") };
     request.texts.insert(full, text);
     let start = Span { source: Arc::new(source), range: 0..0 };
-    let table = DeTable::parse(&start.source.text)
-        .map_err(|error| start.within(error.span().unwrap_or(0..0)).error(error.message()))?;
+    let table = DeTable::parse(&start.source.text).map_err(|error| syntax::explain(&error, &start))?;
     let table = Spanned::new(0..0, DeValue::Table(table.into_inner()));
     let file = Item::from_toml(&table, &|range| start.within(range), 0)?;
 

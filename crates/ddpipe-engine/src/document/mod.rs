@@ -3,6 +3,7 @@
 pub mod grid;
 mod load;
 mod overlay;
+mod syntax;
 
 use std::sync::Arc;
 

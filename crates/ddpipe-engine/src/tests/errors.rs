@@ -61,9 +61,22 @@ fn each_mistake_gets_its_line_and_a_cause() {
         ("extends = 'gone.toml'", "gone.toml"),
         ("profiles.p.node = {}", "did you mean `nodes`"),
         ("nodes.e = 1", "duplicate"),
+        ("vars.v\u{a0}= 1", "a special space (U+00A0)"),
+        ("vars.v =\u{a0}1", "a special space"),
+        ("vars.v = 'x'\u{202f}", "a special space"),
+        ("\u{a0}\u{a0}vars.v = 1", "a special space"),
+        ("vars.\u{200b}v = 1", "an invisible character"),
+        ("vars.v = “two words”", "a curly quote"),
+        ("vars.v = [1, 1e−3]", "replace it with a hyphen"),
+        ("vars.v = ['“fine”', bare]", "must be quoted"),
     ] {
         refuses(&bench, &format!("{START}{line}"), "p.toml:3", why);
     }
+}
+
+#[test]
+fn lines_that_end_in_a_carriage_return_alone_are_named() {
+    refuses(&Bench::new(), &format!("# A title\n{START}").replace('\n', "\r"), "p.toml:1", "save it with LF");
 }
 
 #[test]
