@@ -63,12 +63,6 @@ fn drawn<T: Element>(host: &TestHost, shape: Vec<usize>, draw: impl Fn(u64) -> T
     Array::new(host, shape, &values)
 }
 
-/// `keys`, with those of `changes` put in.
-pub fn with(mut keys: Value, changes: Value) -> Value {
-    keys.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    keys
-}
-
 /// A small `cnn5` with everything that has state: momentum, batch norm, dropout and augmentation.
 pub fn small_cnn(strength: f64, seed: u64, host: &TestHost) -> Value {
     json!({

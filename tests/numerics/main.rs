@@ -10,13 +10,17 @@ mod nodes;
 mod pytorch;
 mod refusals;
 mod resume;
+mod statistics;
 mod wgsl;
 
 use devices::on_every_device;
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials = pytorch::tests().into_iter().chain(groups::tests()).chain(resume::tests()).flat_map(on_every_device);
+    let trials = [pytorch::tests(), groups::tests(), resume::tests(), statistics::tests()]
+        .into_iter()
+        .flatten()
+        .flat_map(on_every_device);
     let trials = trials
         .chain(groups::trials())
         .chain(refusals::trials())

@@ -3,7 +3,7 @@
 use ddpipe_cpu::Cpu;
 use ddpipe_gpu::{Gpu, Limits};
 use ddpipe_plugin::Cause;
-use ddpipe_plugin::testing::{TestHost, function};
+use ddpipe_plugin::testing::{TestHost, function, with};
 use ddpipe_plugin::value::Normalisation;
 use ddpipe_train::backend::Backend;
 use ddpipe_train::{Extra, Training, check_fit};
@@ -11,7 +11,7 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use crate::devices::{gpu_trial, mixed_trial, trial};
-use crate::fixtures::{Synthetic, bits, host, small_cnn, train, train_one, with};
+use crate::fixtures::{Synthetic, bits, host, small_cnn, train, train_one};
 use crate::resume::an_interrupted_or_lengthened_training_repeats_no_step;
 
 fn mixed(keys: Value) -> Value {

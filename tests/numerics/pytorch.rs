@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::{TestHost, function};
+use ddpipe_plugin::testing::{TestHost, function, with};
 use ddpipe_train::Extra;
 use ddpipe_train::backend::Backend;
 use libtest_mimic::Trial;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, from_str, json};
 
 use crate::devices::{Test, mixed_trial, test};
-use crate::fixtures::{Synthetic, host, train_one, with};
+use crate::fixtures::{Synthetic, host, train_one};
 
 /// A precision, and the errors that it may make, relative to a tensor's typical entry.
 #[derive(Clone, Copy)]

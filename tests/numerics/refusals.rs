@@ -2,13 +2,13 @@
 
 use ddpipe_cpu::Cpu;
 use ddpipe_plugin::Cause;
-use ddpipe_plugin::testing::function;
+use ddpipe_plugin::testing::{function, with};
 use ddpipe_train::{Training, check_fit};
 use libtest_mimic::Trial;
 use serde_json::json;
 
 use crate::devices::trial;
-use crate::fixtures::{Synthetic, host, small_cnn, with};
+use crate::fixtures::{Synthetic, host, small_cnn};
 
 fn bad_recipes_name_their_key_and_cause() {
     let host = host();

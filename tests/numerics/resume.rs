@@ -5,13 +5,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::function;
+use ddpipe_plugin::testing::{function, with};
 use ddpipe_train::backend::Backend;
 use ddpipe_train::{Checkpoint, Extra, Journal};
 use serde_json::json;
 
 use crate::devices::{Test, test};
-use crate::fixtures::{bits, host, small_cnn, train, train_one, with};
+use crate::fixtures::{bits, host, small_cnn, train, train_one};
 
 #[derive(Default)]
 struct Memory {

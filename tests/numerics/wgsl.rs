@@ -5,13 +5,13 @@ use ddpipe_gpu::{Gpu, Limits};
 use ddpipe_plugin::Cause;
 use ddpipe_plugin::graph::{Op, Wgsl};
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::{TestHost, function};
+use ddpipe_plugin::testing::{TestHost, function, with};
 use ddpipe_train::{Extra, Outcome, Training, check_fit};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use crate::devices::{gpu_trial, trial};
-use crate::fixtures::{Synthetic, bits, host, train, train_one, with};
+use crate::fixtures::{Synthetic, bits, host, train, train_one};
 
 const ROWS: usize = 5;
 const COLUMNS: usize = 150;

@@ -1,5 +1,5 @@
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::testing::{TestHost, with};
 use serde_json::{Value, json};
 
 /// `value` takes a point and a seed. The points are at n = 1, 2 and so on.
@@ -14,8 +14,7 @@ fn sweep(points: usize, seeds: usize, value: impl Fn(usize, usize) -> f64) -> Ta
 }
 
 fn find(table: Table, more: Value) -> Result<Table> {
-    let mut keys = json!({ "table": table, "x": "n" });
-    keys.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let keys = with(json!({ "table": table, "x": "n" }), more);
     TestHost::default().with::<ddpipe_evaluators::Nodes>().run("descents", keys)
 }
 

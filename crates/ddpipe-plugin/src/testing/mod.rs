@@ -2,6 +2,7 @@
 
 mod point;
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -35,6 +36,12 @@ impl TestHost {
     pub fn run<T: DeserializeOwned>(&self, kind: &str, keys: Value) -> Result<T> {
         Ok(serde_json::from_value(self.apply(&function(kind, keys), Value::Null)?)?)
     }
+}
+
+/// `keys`, with those of `changes` added or replaced. Both must be objects.
+pub fn with(keys: impl Borrow<Value>, changes: Value) -> Value {
+    let entries = [keys.borrow(), &changes].map(|keys| keys.as_object().expect("keys are an object").clone());
+    entries.into_iter().flatten().collect()
 }
 
 /// What a port gets from a model, regulariser or stopper with these keys.

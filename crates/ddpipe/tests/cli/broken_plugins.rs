@@ -4,14 +4,12 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::cc::source;
+use crate::outside::cargo;
 use crate::plugins::CANNED;
-use crate::project::{Project, assert_has, printed};
+use crate::project::{Project, assert_has, printed, source};
 
 const TRAINING: &str = r#"plugins = ["plugins"]
 nodes.c.use = "canned"
@@ -186,14 +184,8 @@ fn a_panic_is_one_message_with_its_line() {
         fs::write(project.path("plugins").join(file), text).unwrap();
     }
     fs::write(project.path("plugins/src/lib.rs"), PANICKING).unwrap();
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
-    let mut build = Command::new(env!("CARGO"));
-    printed(
-        0,
-        &build.arg("build").arg("--target-dir").arg(&target).current_dir(project.path("plugins")).output().unwrap(),
-    );
+    cargo("build", &project.path("plugins"), "panicking", &project.path("plugins"));
     let file = format!("{DLL_PREFIX}panicking{DLL_SUFFIX}");
-    fs::copy(target.join("debug").join(&file), project.path("plugins").join(&file)).unwrap();
 
     let run = |backtrace| printed(1, &project.command("run p.toml").env("RUST_BACKTRACE", backtrace).output().unwrap());
     let message = run("0");

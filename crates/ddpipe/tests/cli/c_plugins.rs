@@ -4,8 +4,7 @@
 
 use std::fs;
 
-use crate::cc::source;
-use crate::project::{Project, assert_has};
+use crate::project::{Project, assert_has, source};
 
 const ELASTIC_NET: &str = "tests/outside/elastic_net/elastic_net.c";
 const STRICT: [&str; 4] = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"];

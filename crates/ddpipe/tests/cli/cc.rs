@@ -4,15 +4,9 @@
 
 use std::env::consts::DLL_SUFFIX;
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::project::{Project, printed};
-
-/// A path from the repository's root.
-pub fn source(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
+use crate::project::{Project, printed, source};
 
 impl Project {
     /// Builds the library `name` from a `file` of the repository, and returns the library's file name.

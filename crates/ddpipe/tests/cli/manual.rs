@@ -3,12 +3,12 @@
 use std::fs;
 
 use crate::outside::cargo;
-use crate::pages::{Page, repository, words};
-use crate::project::{Project, SWEEP, assert_has, printed};
+use crate::pages::{Page, words};
+use crate::project::{Project, SWEEP, assert_has, printed, source};
 
 #[test]
 fn the_node_reference_is_current() {
-    let written = fs::read_to_string(repository().join("docs/nodes.md")).unwrap();
+    let written = fs::read_to_string(source("docs/nodes.md")).unwrap();
     let current = written == Project::new("").expect(0, "nodes --markdown");
     assert!(current, "docs/nodes.md is stale; run `cargo run -q -- nodes --markdown > docs/nodes.md`");
 }
@@ -43,7 +43,7 @@ fn every_command_parses_and_the_pipeline_that_it_names_is_valid() {
         printed(0, &project.command("").args(&words).arg("--help").output().unwrap());
 
         let Some(file) = words.get(1).filter(|file| file.ends_with(".toml")) else { continue };
-        let shipped = repository().join("pipelines").join(file.trim_start_matches("pipelines/"));
+        let shipped = source("pipelines").join(file.trim_start_matches("pipelines/"));
         if shipped.exists() || file.starts_with("pipelines/") {
             let options = words.windows(2).filter(|pair| pair[0] == "--set" || pair[0] == "--profile").flatten();
             let said = printed(0, &project.command("check").arg(shipped).args(options).output().unwrap());
@@ -114,7 +114,7 @@ fn patch(project: &Project, folder: &str, diff: &str) {
 fn the_tutorial_can_be_followed() {
     const SHRINK: &str = "--device cpu --set nodes.train.epochs=10 --set sweep.seed=1 --set sweep.lambda=[0.01,0]";
     let (project, mut folder, mut said) = (Project::new(""), ".".to_owned(), Vec::new());
-    for (language, code) in Page::read(repository().join("docs/tutorial.md")).code {
+    for (language, code) in Page::read(source("docs/tutorial.md")).code {
         match language.as_str() {
             "toml" => project.write(code.lines().next().unwrap().strip_prefix("# ").unwrap(), &code),
             "diff" => patch(&project, &folder, &code),

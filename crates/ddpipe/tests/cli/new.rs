@@ -2,14 +2,13 @@
 
 use std::fs;
 
-use crate::pages::repository;
-use crate::project::{Project, assert_has};
+use crate::project::{Project, assert_has, source};
 
 #[test]
 fn every_shipped_pipeline_comes_with_the_files_that_it_needs() {
     let listing = Project::new("").expect(0, "new pipeline");
     let names = Vec::from_iter(listing.lines().filter_map(|line| line.split(' ').next()));
-    let shipped = fs::read_dir(repository().join("pipelines")).unwrap().flatten();
+    let shipped = fs::read_dir(source("pipelines")).unwrap().flatten();
     assert_eq!(names.len(), shipped.filter(|entry| entry.path().is_file()).count());
     for name in names {
         let project = Project::new("");

@@ -6,8 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::pages::repository;
-use crate::project::{Project, printed};
+use crate::project::{Project, printed, source};
 
 const PIPELINE: &str = r#"format = 1
 plugins = ["plugins"]
@@ -38,7 +37,7 @@ pub fn cargo(command: &str, plugin: &Path, name: &str, destination: &Path) {
 }
 
 fn group_lasso_matches_pytorch(device: &str) {
-    let (tests, project) = (repository().join("tests"), Project::new(PIPELINE));
+    let (tests, project) = (source("tests"), Project::new(PIPELINE));
     cargo("build", &tests.join("outside/group_lasso"), "group_lasso", &project.path("plugins"));
     fs::copy(tests.join("reference/group_lasso.npz"), project.path("data.npz")).unwrap();
     project.expect(0, &format!("run p.toml --device {device}"));

@@ -1,13 +1,11 @@
 //! The manual's pages, taken apart.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 
-pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
+use crate::project::source;
 
 #[derive(Default)]
 pub struct Page {
@@ -50,9 +48,9 @@ impl Page {
     }
 
     pub fn all() -> Vec<Self> {
-        let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let docs = fs::read_dir(source("docs")).unwrap().map(|entry| entry.unwrap().path());
         let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-        docs.chain([repository().join("README.md")]).map(Self::read).collect()
+        docs.chain([source("README.md")]).map(Self::read).collect()
     }
 
     pub fn blocks<'a>(&'a self, languages: &'a [&str]) -> impl Iterator<Item = &'a str> {

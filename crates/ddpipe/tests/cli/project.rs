@@ -76,6 +76,11 @@ optimiser = { kind = "sgd", rate = 0.05 }
 at = { lambda = "$best.lambda" }
 "#;
 
+/// A path from the repository's root.
+pub fn source(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
 pub struct Project {
     _temporary: TempDir,
     folder: PathBuf,

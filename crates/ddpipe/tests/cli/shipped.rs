@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::pages::repository;
-use crate::project::{Project, printed};
+use crate::project::{Project, printed, source};
 
 fn folder() -> PathBuf {
-    repository().join("pipelines")
+    source("pipelines")
 }
 
 #[test]

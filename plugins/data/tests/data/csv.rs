@@ -1,9 +1,9 @@
 use ddpipe_plugin::Result;
-use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::testing::{TestHost, with};
 use ddpipe_plugin::value::Data;
 use serde_json::{Value, json};
 
-use crate::{host, inputs, load, refused, run_on, targets, with};
+use crate::{host, inputs, load, refused, run_on, targets};
 
 /// Reads `y` as labels, with the inputs as they are.
 fn read(host: &TestHost, text: impl AsRef<[u8]>, more: Value) -> Result<Data> {

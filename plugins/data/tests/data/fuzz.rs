@@ -6,7 +6,7 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::testing::{TestHost, with};
 use ddpipe_plugin::value::{Data, Table};
 use ddpipe_plugin::{Cause, Random};
 use image::{ImageFormat, Rgb, RgbImage};
@@ -15,7 +15,7 @@ use tempfile::tempdir;
 
 use crate::cifar::{cifar10, gzip, pickle, records, tar};
 use crate::image_folder::encoded;
-use crate::{host, idx, npz, with};
+use crate::{host, idx, npz};
 
 const TOKENS: [&[u8]; 16] = [
     b"\"",

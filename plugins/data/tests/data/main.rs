@@ -47,9 +47,3 @@ fn run_on<T: DeserializeOwned>(host: &TestHost, kind: &str, contents: impl AsRef
 fn inputs(split: &Split, host: &TestHost) -> Vec<f64> {
     split.inputs.to_f64(host).unwrap()
 }
-
-/// `keys` with `more` added.
-fn with(mut keys: Value, more: Value) -> Value {
-    keys.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    keys
-}

@@ -7,7 +7,7 @@ mod summaries;
 mod words;
 
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::testing::{TestHost, with};
 use serde_json::{Value, json};
 
 /// A row for each combination of `axes`, with `y` computed from it.
@@ -29,9 +29,7 @@ pub fn counting(count: u32) -> Vec<f64> {
 
 /// Keys that draw `y` against `x`, with `more` added or replacing those.
 pub fn keys(table: &Table, x: &str, more: Value) -> Value {
-    let mut keys = json!({ "table": table, "x": x, "y": "y" });
-    keys.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    keys
+    with(json!({ "table": table, "x": x, "y": "y" }), more)
 }
 
 pub struct Drawn {

@@ -1,7 +1,8 @@
 use ddpipe_plugin::prelude::*;
+use ddpipe_plugin::testing::with;
 use serde_json::{Value, json};
 
-use crate::{assert_near, curve, draw, host, log_grid, regression, with};
+use crate::{assert_near, curve, draw, host, log_grid, regression};
 
 const FOUR_FEATURES: [&[f64]; 3] = [&[1.0, 0.15, 2.0, 0.5], &[0.45, 3.0, -0.2, 1.0], &[1.2]];
 

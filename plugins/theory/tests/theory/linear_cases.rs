@@ -1,10 +1,10 @@
 //! Every case in `linear_cases.json`, through the nodes.
 
 use ddpipe_plugin::prelude::*;
-use ddpipe_plugin::testing::TestHost;
+use ddpipe_plugin::testing::{TestHost, with};
 use serde_json::{Value, json};
 
-use crate::{assert_near, curve, draw, host, log_grid, regression, turns, with};
+use crate::{assert_near, curve, draw, host, log_grid, regression, turns};
 
 /// All the numbers in a value, with null as infinity.
 fn numbers(value: &Value) -> Vec<f64> {
@@ -58,7 +58,7 @@ impl Case<'_> {
 
     fn early_stopping(&self) -> Found {
         let penalties =
-            self.table("equivalent_penalties", with(&self.descent(), json!({ "steps": self.inputs["steps"] })));
+            self.table("equivalent_penalties", with(self.descent(), json!({ "steps": self.inputs["steps"] })));
         let penalties = vec![("equivalent_lambdas", penalties.numbers("penalty").unwrap().to_vec())];
         [self.risks("gradient_descent_theory", &self.descent()), penalties].concat()
     }

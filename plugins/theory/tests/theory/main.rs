@@ -10,13 +10,6 @@ fn host() -> TestHost {
     TestHost::default().with::<ddpipe_theory::Nodes>()
 }
 
-/// `keys`, with those of `more` added or replaced.
-fn with(keys: &Value, more: Value) -> Value {
-    let mut keys = keys.clone();
-    keys.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    keys
-}
-
 /// Runs a node with an `Along` key, and joins one column of its tables.
 fn curve(host: &TestHost, kind: &str, keys: Value, column: &str) -> Vec<f64> {
     let tables: Vec<Table> = host.run(kind, keys).unwrap();

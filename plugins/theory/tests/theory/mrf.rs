@@ -1,6 +1,7 @@
+use ddpipe_plugin::testing::with;
 use serde_json::{Value, json};
 
-use crate::{assert_near, curve, host, log_grid, turns, with};
+use crate::{assert_near, curve, host, log_grid, turns};
 
 /// Activations, input scales and shares.
 fn setting(blocks: &[(&str, f64, f64)], lambda: f64) -> Value {
@@ -78,7 +79,7 @@ fn the_slides_five_limits_hold() {
 #[test]
 fn simulations_at_d_300_lie_within_4_standard_errors_and_3_percent_of_theory() {
     // With tanh alone, the offset can't be fitted.
-    let odd = with(&setting(&[("tanh", 1.0, 1.0)], 1e-2), json!({ "offset": 0.7, "samples_over_dim": 1.5 }));
+    let odd = with(setting(&[("tanh", 1.0, 1.0)], 1e-2), json!({ "offset": 0.7, "samples_over_dim": 1.5 }));
     for (keys, ratios) in [(triple_descent(), &[0.3, 1.4, 1.9][..]), (odd, &[0.0, 0.5, 2.0])] {
         let run =
             |seed| along("mrf_simulation", &with(&keys, json!({ "dim": 300, "seed": seed })), ratios, "excess_risk");
@@ -93,7 +94,7 @@ fn simulations_at_d_300_lie_within_4_standard_errors_and_3_percent_of_theory() {
 
 #[test]
 fn a_simulation_is_bit_identical_alone_and_in_a_sweep() {
-    let keys = with(&triple_descent(), json!({ "dim": 30 }));
+    let keys = with(triple_descent(), json!({ "dim": 30 }));
     let ratios: Vec<f64> = (0..18).rev().map(|i| 0.4 * f64::from(i)).collect();
     let risks = |ratios: &[f64]| along("mrf_simulation", &keys, ratios, "excess_risk");
     assert_eq!(risks(&ratios), ratios.chunks(1).flat_map(risks).collect::<Vec<_>>());
@@ -101,7 +102,7 @@ fn a_simulation_is_bit_identical_alone_and_in_a_sweep() {
 
 #[test]
 fn penalties_that_share_a_factorisation_match_those_solved_apart() {
-    let (keys, lambdas) = (with(&triple_descent(), json!({ "dim": 30 })), log_grid(1e-5, 1.0, 9));
+    let (keys, lambdas) = (with(triple_descent(), json!({ "dim": 30 })), log_grid(1e-5, 1.0, 9));
     for (ratio, column) in [(0.01, "excess_risk"), (0.7, "excess_risk"), (3.0, "excess_risk"), (3.0, "train_error")] {
         let run = |more| along("mrf_simulation", &with(&keys, more), &[ratio], column);
         let apart: Vec<f64> = lambdas.iter().flat_map(|lambda| run(json!({ "lambda": lambda }))).collect();
@@ -113,7 +114,7 @@ fn penalties_that_share_a_factorisation_match_those_solved_apart() {
 fn impossible_settings_are_refused_while_checking() {
     let mut host = host();
     host.checking = true;
-    let keys = with(&triple_descent(), json!({ "dim": 300, "features_over_samples": [1] }));
+    let keys = with(triple_descent(), json!({ "dim": 300, "features_over_samples": [1] }));
     for (more, key) in [
         (json!({ "features_over_samples": [1e9] }), "features_over_samples"),
         (json!({ "samples_over_dim": 1e9 }), "samples_over_dim"),
