@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use blake3::Hash;
 use ddpipe_plugin::message::{Reply, Request};
-use ddpipe_plugin::value::{Function, Kind};
+use ddpipe_plugin::value::{AlignedBytes, Function, Kind};
 use ddpipe_plugin::{Blob, Cause, Error, Host, Result};
 use serde_json::Value as Json;
 
@@ -96,6 +96,10 @@ impl Host for Runtime<'_> {
 
     fn store(&self, contents: &[u8]) -> String {
         self.arrays.put(contents)
+    }
+
+    fn fill(&self, len: usize, write: &mut dyn FnMut(&mut [u8])) -> String {
+        self.arrays.put(AlignedBytes::filled(len, write))
     }
 
     fn apply(&self, function: &Function, argument: Json) -> Reply {

@@ -18,6 +18,9 @@ typedef struct {
     size_t len;
 } DdpipeBytes;
 
+// Writes a new array's contents.
+typedef void (*DdpipeWriter)(void *state, char *contents, size_t len);
+
 // What the host offers during one call. Any thread may use it until that call returns.
 //
 // Arguments are borrowed until the callback returns. Returned bytes belong to the host and stay
@@ -44,6 +47,9 @@ typedef struct {
     // Replaces the request's value at a JSON Pointer and returns 0. A pointer that ends in `/-`
     // appends to a list, and returns the new item's index. A mistake returns -1, and fails the call.
     int32_t (*put)(const void *context, DdpipeBytes pointer, DdpipeBytes json);
+    // Like `store`, without the copy. It calls `write` once, on this thread, with `state` and
+    // `len` zero bytes to write to, aligned to 8.
+    DdpipeBytes (*fill)(const void *context, size_t len, DdpipeWriter write, void *state);
 } DdpipeCallbacks;
 
 // What a plugin offers. The host may make calls from several threads at once.

@@ -37,6 +37,9 @@ impl Bytes {
     }
 }
 
+/// Writes a new array's contents.
+pub type Writer = unsafe extern "C" fn(state: *mut c_void, contents: *mut c_char, len: usize);
+
 /// What the host offers during one call. Any thread may use it until that call returns.
 ///
 /// Arguments are borrowed until the callback returns. Returned bytes belong to the host and stay
@@ -64,6 +67,9 @@ pub struct Callbacks {
     /// Replaces the request's value at a JSON Pointer and returns 0. A pointer that ends in `/-`
     /// appends to a list, and returns the new item's index. A mistake returns -1, and fails the call.
     pub put: unsafe extern "C" fn(context: *const c_void, pointer: Bytes, json: Bytes) -> i32,
+    /// Like `store`, without the copy. It calls `write` once, on this thread, with `state` and
+    /// `len` zero bytes to write to, aligned to 8.
+    pub fill: unsafe extern "C" fn(context: *const c_void, len: usize, write: Writer, state: *mut c_void) -> Bytes,
 }
 
 /// What a plugin offers. The host may make calls from several threads at once.

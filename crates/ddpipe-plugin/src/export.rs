@@ -1,19 +1,18 @@
 //! The plugin's side of the C interface, behind [`plugin!`](crate::plugin).
 
+mod foreign_host;
 mod panics;
-
-use std::path::Path;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_slice, from_value, to_value, to_vec};
 
+use self::foreign_host::ForeignHost;
 use crate::abi::{self, Bytes, Callbacks};
 use crate::graph::Network;
-use crate::message::{Application, Description, NodeKind, Reply, Request};
-use crate::value::{Function, Kind, Output, Table};
-use crate::{Blob, Error, Host, Model, Node, Regulariser, Result, Stopper, keys};
+use crate::message::{Description, NodeKind, Reply, Request};
+use crate::value::{Kind, Output, Table};
+use crate::{Error, Host, Model, Node, Regulariser, Result, Stopper, keys};
 
 /// Exports nodes from a shared library. Each is given as `node`, `model`, `regulariser` or
 /// `stopper`, then its type.
@@ -162,57 +161,4 @@ fn answer(callbacks: &Callbacks, work: impl FnOnce() -> Reply) {
     let json = to_vec(&panics::catch(work)).unwrap_or_default();
     // SAFETY: `json` outlives the callback, which gets the host's own context.
     unsafe { (callbacks.reply)(callbacks.context, Bytes::new(&json)) }
-}
-
-struct ForeignHost<'a> {
-    callbacks: &'a Callbacks,
-    checking: bool,
-    data_folder: &'a Path,
-}
-
-// SAFETY: the interface lets any thread use the callbacks until the call returns.
-unsafe impl Sync for ForeignHost<'_> {}
-
-impl ForeignHost<'_> {
-    fn exchange(
-        &self,
-        callback: unsafe extern "C" fn(*const std::ffi::c_void, Bytes) -> Bytes,
-        bytes: &[u8],
-    ) -> Option<&[u8]> {
-        // SAFETY: `bytes` outlives the callback, and what that returns stays valid until the
-        // plugin's call ends, which `self` doesn't outlive.
-        unsafe {
-            let returned = callback(self.callbacks.context, Bytes::new(bytes));
-            (!returned.start.is_null()).then(|| returned.as_slice())
-        }
-    }
-}
-
-impl Host for ForeignHost<'_> {
-    fn checking(&self) -> bool {
-        self.checking
-    }
-
-    fn data_folder(&self) -> &Path {
-        self.data_folder
-    }
-
-    fn read(&self, handle: &str) -> Result<Blob<'_>> {
-        let contents = self.exchange(self.callbacks.read, handle.as_bytes());
-        Ok(Arc::new(contents.ok_or_else(|| Error::failure(format!("the host has no array {handle}")))?))
-    }
-
-    fn store(&self, contents: &[u8]) -> String {
-        String::from_utf8_lossy(self.exchange(self.callbacks.store, contents).unwrap_or_default()).into_owned()
-    }
-
-    fn apply(&self, function: &Function, argument: Value) -> Reply {
-        let request = to_vec(&Application { function: function.clone(), argument })?;
-        from_slice(self.exchange(self.callbacks.apply, &request).unwrap_or_default())?
-    }
-
-    fn progress(&self, task: &str, done: u64, total: u64) {
-        // SAFETY: `task` outlives the callback, which gets the host's own context.
-        unsafe { (self.callbacks.progress)(self.callbacks.context, Bytes::new(task.as_bytes()), done, total) }
-    }
 }

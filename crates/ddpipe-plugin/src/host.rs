@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::Result;
-use crate::value::Function;
+use crate::value::{AlignedBytes, Function};
 
 /// An array's contents, aligned to 8 bytes.
 pub type Blob<'a> = Arc<dyn AsRef<[u8]> + Send + Sync + 'a>;
@@ -28,6 +28,11 @@ pub trait Host: Sync {
 
     /// Keeps a copy of `contents` and returns its handle. Equal handles mean equal contents.
     fn store(&self, contents: &[u8]) -> String;
+
+    /// Like [`store`](Self::store), for `len` zero bytes as `write` leaves them. It may save the copy.
+    fn fill(&self, len: usize, write: &mut dyn FnMut(&mut [u8])) -> String {
+        self.store(AlignedBytes::filled(len, write).as_ref())
+    }
 
     /// Calls a model, regulariser or stopper.
     fn apply(&self, function: &Function, argument: Value) -> Result<Value>;

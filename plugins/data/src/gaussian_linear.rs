@@ -66,15 +66,15 @@ impl GaussianLinear {
             return Ok(Split { inputs: outline(input_shape), rows: None, targets: outline(target_shape) });
         }
         let random = Random::new(self.seed, &format!("gaussian_linear.{name}"));
-        let mut inputs = vec![0.0; examples * features];
         let mut targets = Vec::with_capacity(examples);
-        for (example, row) in (0..).zip(inputs.chunks_mut(features)) {
-            let noise = self.noise * fill(row, random.stream(example));
-            row.iter_mut().zip(&self.deviations).for_each(|(x, deviation)| *x *= deviation);
-            targets.push(dot(row, coefficients) + noise);
-        }
-        let (inputs, targets) = (Array::new(host, input_shape, &inputs), Array::new(host, target_shape, &targets));
-        Ok(Split { inputs, rows: None, targets })
+        let inputs = Array::filled(host, input_shape, |inputs| {
+            for (example, row) in (0..).zip(inputs.chunks_mut(features)) {
+                let noise = self.noise * fill(row, random.stream(example));
+                row.iter_mut().zip(&self.deviations).for_each(|(x, deviation)| *x *= deviation);
+                targets.push(dot(row, coefficients) + noise);
+            }
+        });
+        Ok(Split { inputs, rows: None, targets: Array::new(host, target_shape, &targets) })
     }
 }
 

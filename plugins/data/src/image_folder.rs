@@ -98,10 +98,12 @@ impl ImageFolder {
             }
             Ok(())
         };
-        let mut bytes = vec![0; outline.elements()];
-        let images = bytes.par_chunks_mut(outline.elements() / paths.len()).zip(paths);
-        images.map(fill).find_first(Result::is_err).transpose()?;
-        Ok(Array::new(host, shape, &bytes))
+        let mut failure = None;
+        let array = Array::filled(host, shape, |bytes| {
+            let images = bytes.par_chunks_mut(outline.elements() / paths.len()).zip(paths);
+            failure = images.map(fill).find_map_first(Result::err);
+        });
+        failure.map_or(Ok(array), Err)
     }
 
     /// An image at its final size, with a byte for each channel.

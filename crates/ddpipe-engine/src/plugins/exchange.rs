@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ddpipe_plugin::abi::{Bytes, Callbacks};
+use ddpipe_plugin::abi::{Bytes, Callbacks, Writer};
 use ddpipe_plugin::message::{Application, Reply, Request};
 use ddpipe_plugin::{Blob, Error, Host, Result};
 use serde_json::{Value as Json, json};
@@ -31,7 +31,7 @@ impl<'a> Exchange<'a> {
     /// The callbacks are valid until `call` returns.
     pub fn run(mut self, call: impl FnOnce(&Callbacks)) -> Reply {
         let (size, context) = (size_of::<Callbacks>() as u32, (&raw const self).cast());
-        call(&Callbacks { size, context, reply, read, store, apply, progress, get, put });
+        call(&Callbacks { size, context, reply, read, store, apply, progress, get, put, fill });
         match self.reply.take().ok_or_else(|| Error::failure("the plugin gave no reply"))?? {
             Json::Null => Ok(self.with_draft(|draft| draft.get_mut("argument").map(Json::take).unwrap_or_default())),
             value => Ok(value),
@@ -85,6 +85,14 @@ unsafe extern "C" fn store(context: *const c_void, contents: Bytes) -> Bytes {
     // SAFETY: this is a callback.
     let (exchange, contents) = unsafe { Exchange::of(context, contents) };
     exchange.lend(|host| Some(Arc::new(host.store(contents))))
+}
+
+unsafe extern "C" fn fill(context: *const c_void, len: usize, write: Writer, state: *mut c_void) -> Bytes {
+    // SAFETY: this is a callback.
+    let (exchange, _) = unsafe { Exchange::of(context, NOTHING) };
+    // SAFETY: the plugin gets its own state back, and bytes that nothing else can reach until it returns.
+    let mut write = |contents: &mut [u8]| unsafe { write(state, contents.as_mut_ptr().cast(), contents.len()) };
+    exchange.lend(|host| Some(Arc::new(host.fill(len, &mut write))))
 }
 
 unsafe extern "C" fn apply(context: *const c_void, json: Bytes) -> Bytes {

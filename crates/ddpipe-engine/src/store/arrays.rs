@@ -49,22 +49,23 @@ impl<'a> Arrays<'a> {
         self.memory.lock().unwrap().kept_bytes + contents.len() <= BUDGET
     }
 
-    fn hold(&self, hash: Hash, contents: &[u8], keep: bool) -> Arc<AlignedBytes> {
-        let array = Arc::new(AlignedBytes::new(contents));
+    fn hold(&self, hash: Hash, contents: AlignedBytes, keep: bool) -> Arc<AlignedBytes> {
+        let (len, array) = (contents.as_ref().len(), Arc::new(contents));
         let mut memory = self.memory.lock().unwrap();
         if let Some(earlier) = memory.alive.get(&hash).and_then(Weak::upgrade) {
             return earlier;
         }
         memory.alive.insert(hash, Arc::downgrade(&array));
         if keep {
-            memory.kept_bytes += contents.len();
+            memory.kept_bytes += len;
             memory.kept.push(array.clone());
         }
         array
     }
 
-    pub fn put(&self, contents: &[u8]) -> String {
+    pub fn put(&self, array: impl AsRef<[u8]> + Into<AlignedBytes>) -> String {
         static SCRATCH_ARRAYS: AtomicU64 = AtomicU64::new(0);
+        let contents = array.as_ref();
         let hash = match self.outer {
             Some(_) => digest(&("scratch", SCRATCH_ARRAYS.fetch_add(1, Ordering::Relaxed))),
             None => blake3::hash(contents),
@@ -72,7 +73,7 @@ impl<'a> Arrays<'a> {
         if self.in_memory(&hash).is_none()
             && (self.fits(contents) || self.save(&hash, contents).is_none_or(|saved| saved.is_err()))
         {
-            self.hold(hash, contents, true);
+            self.hold(hash, array.into(), true);
         }
         hash.to_string()
     }
@@ -85,7 +86,7 @@ impl<'a> Arrays<'a> {
             self.in_memory(&hash).or_else(|| {
                 let sections = self.store?.read(Shelf::Arrays, &hash, 1);
                 lost.extend(sections.is_none().then_some(hash));
-                sections.map(|sections| self.hold(hash, &sections[0], self.fits(&sections[0])))
+                sections.map(|sections| self.hold(hash, sections[0][..].into(), self.fits(&sections[0])))
             })
         };
         match (self.in_memory(&hash), self.outer) {

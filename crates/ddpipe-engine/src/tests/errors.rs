@@ -138,8 +138,11 @@ fn what_only_real_results_show_still_gets_its_line() {
 
 #[test]
 fn a_plugins_panic_is_a_failure_that_names_it() {
-    let problem = Bench::new().evaluate("nodes.n = { use = 'echo', x = 666 }", None).unwrap_err();
-    assert_eq!(problem.cause, Cause::Failure);
-    assert!(problem.message.contains("unlucky (`echo` is from the executable)"), "{problem}");
-    assert!(problem.message.contains("panicked"), "{problem}");
+    // `source` panics inside a callback of the host's, while it fills an array.
+    for kind in ["echo", "source"] {
+        let problem = Bench::new().evaluate(&format!("nodes.n = {{ use = '{kind}', x = 666 }}"), None).unwrap_err();
+        assert_eq!(problem.cause, Cause::Failure);
+        assert!(problem.message.contains(&format!("unlucky (`{kind}` is from the executable)")), "{problem}");
+        assert!(problem.message.contains("panicked"), "{problem}");
+    }
 }

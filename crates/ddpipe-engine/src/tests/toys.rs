@@ -83,8 +83,12 @@ impl Node for Source {
         if self.x == 13.0 && !host.checking() {
             return Err(Error::input("not 13").at("x"));
         }
-        let array = Array::new(host, [1, 1], &[self.x]);
-        let (train, (facts, about)) = (Split { inputs: array.clone(), rows: None, targets: array }, Default::default());
+        let targets = Array::filled(host, [1, 1], |zeros: &mut [f64]| {
+            assert!(self.x != 666.0, "unlucky");
+            zeros[0] += self.x;
+        });
+        let inputs = Array::new(host, [1, 1], &[self.x]);
+        let (train, (facts, about)) = (Split { inputs, rows: None, targets }, Default::default());
         Ok(Data { test: train.clone(), train, validation: None, classes: None, normalisation: None, facts, about })
     }
 }

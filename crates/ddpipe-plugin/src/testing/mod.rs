@@ -65,7 +65,7 @@ impl Host for TestHost {
 
     fn store(&self, contents: &[u8]) -> String {
         let handle = format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(contents));
-        self.arrays.lock().unwrap().insert(handle.clone(), Arc::new(AlignedBytes::new(contents)));
+        self.arrays.lock().unwrap().insert(handle.clone(), Arc::new(AlignedBytes::from(contents)));
         handle
     }
 

@@ -60,6 +60,13 @@ impl Array {
         Self { dtype: T::DTYPE, shape: shape.into(), handle: Some(host.store(bytemuck::cast_slice(values))) }
     }
 
+    /// Zeros, as `write` leaves them. It writes to the host's own memory, where [`new`](Self::new) makes a copy.
+    pub fn filled<T: Element>(host: &dyn Host, shape: impl Into<Vec<usize>>, mut write: impl FnMut(&mut [T])) -> Self {
+        let outline = Self::outline(T::DTYPE, shape);
+        let len = outline.elements().saturating_mul(size_of::<T>());
+        Self { handle: Some(host.fill(len, &mut |bytes| write(bytemuck::cast_slice_mut(bytes)))), ..outline }
+    }
+
     /// Stands in for an array while [checking](Host::checking). It reads as zeros.
     pub fn outline(dtype: Dtype, shape: impl Into<Vec<usize>>) -> Self {
         Self { dtype, shape: shape.into(), handle: None }
@@ -71,7 +78,7 @@ impl Array {
 
     pub fn bytes<'a>(&self, host: &'a dyn Host) -> Result<Blob<'a>> {
         let expected = self.elements().saturating_mul(self.dtype.bytes());
-        let Some(handle) = &self.handle else { return Ok(Arc::new(AlignedBytes::zeros(expected))) };
+        let Some(handle) = &self.handle else { return Ok(Arc::new(AlignedBytes::filled(expected, |_| {}))) };
         let contents = host.read(handle)?;
         match (*contents).as_ref().len() {
             len if len == expected => Ok(contents),
@@ -118,16 +125,21 @@ pub struct AlignedBytes {
     len: usize,
 }
 
-impl AlignedBytes {
-    pub fn new(bytes: &[u8]) -> Self {
+impl From<&[u8]> for AlignedBytes {
+    fn from(bytes: &[u8]) -> Self {
         let (whole, rest) = bytes.as_chunks();
         let mut last = [0; 8];
         last[..rest.len()].copy_from_slice(rest);
         Self { words: whole.iter().chain([&last]).map(|&word| u64::from_ne_bytes(word)).collect(), len: bytes.len() }
     }
+}
 
-    fn zeros(len: usize) -> Self {
-        Self { words: vec![0; len.div_ceil(8)], len }
+impl AlignedBytes {
+    /// Zeros, as `write` leaves them.
+    pub fn filled(len: usize, write: impl FnOnce(&mut [u8])) -> Self {
+        let mut words = vec![0; len.div_ceil(8)];
+        write(&mut bytemuck::cast_slice_mut(&mut words)[..len]);
+        Self { words, len }
     }
 }
 

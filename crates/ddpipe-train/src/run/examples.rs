@@ -39,7 +39,7 @@ impl<'a> Collector<'a> {
             array.bytes(host)?
         } else {
             let narrowed: Vec<f32> = array.to_f64(host)?.into_iter().map(|value| value as f32).collect();
-            Arc::new(AlignedBytes::new(bytemuck::cast_slice(&narrowed)))
+            Arc::new(AlignedBytes::from(bytemuck::cast_slice(&narrowed)))
         });
         let first = self.count as u32;
         self.count += array.shape[0];
