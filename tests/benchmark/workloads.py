@@ -46,11 +46,12 @@ CPU = {
     "fig3": Workload("mlp", 250, (50,), 100, 1, 50, 50, 1, epochs=1000),
     "one-network": Workload("cnn5", 32, CIFAR, 128, 10, 2, 1, 1),
     "cnn5-24-odd": Workload("cnn5", 24, (3, 20, 20), 200, 5, 1, 4, 2),
+    "resnet18-28-odd": Workload("resnet18", 28, (1, 18, 18), 72, 6, 2, 4, 1),
     # Sizes that no kernel was tuned on.
     "cnn5-11-odd": Workload("cnn5", 11, (1, 28, 28), 50, 25, 5, 4, 2),
     "cnn5-20-odd": Workload("cnn5", 20, (3, 44, 44), 36, 12, 3, 4, 1),
     "resnet18-10-odd": Workload("resnet18", 10, (3, 24, 24), 100, 10, 2, 4, 1),
-    "resnet18-28-odd": Workload("resnet18", 28, (1, 18, 18), 72, 6, 2, 4, 1),
+    "resnet18-22-odd": Workload("resnet18", 22, (3, 26, 26), 90, 5, 1, 4, 1),
 }
 
 GPU = {

@@ -64,6 +64,7 @@ fn rows<S: Simd, const ROWS: usize>(
     match *product.columns {
         [a, b, c, d] if is_wide::<S>() => tile::<S, ROWS, 4>(simd, product, first, [a, b, c, d], target, ahead),
         [a, b, c] if is_wide::<S>() => tile::<S, ROWS, 3>(simd, product, first, [a, b, c], target, ahead),
+        [a, b] if is_wide::<S>() => tile::<S, ROWS, 2>(simd, product, first, [a, b], target, ahead),
         _ => {
             for &column in product.columns {
                 tile::<S, ROWS, 1>(simd, product, first, [column], target, ahead);

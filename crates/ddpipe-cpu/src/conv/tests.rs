@@ -79,6 +79,18 @@ fn random_shapes_match_the_definition() {
 }
 
 #[test]
+fn tiles_cover_a_map_once_with_two_spare_points_each_along_an_axis() {
+    for size in 2..20 {
+        let tiles = tiles::cut(Planes { channels: 1, height: size, width: size });
+        let mut pixels: Vec<u32> = tiles.iter().flat_map(|tile| tile.own.clone()).collect();
+        pixels.sort();
+        assert_eq!(pixels, Vec::from_iter(0..(size * size) as u32));
+        let points: usize = tiles.iter().map(tiles::Tile::points).sum();
+        assert_eq!(points, (size + 2 * size.div_ceil(4)).pow(2), "size {size}");
+    }
+}
+
+#[test]
 fn sums_that_outgrow_the_cache_match_the_definition() {
     check([259, 257], [2, 9], 3, 1, 7);
 }

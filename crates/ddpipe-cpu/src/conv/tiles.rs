@@ -13,7 +13,7 @@ use super::transforms::{Input, Output, OutputGradient, POINTS, Transform};
 use crate::lanes::{LANES, Lanes, splat};
 use crate::memory::Scratch;
 
-/// Stands for a pixel beyond the edge.
+/// Stands for a pixel that a tile doesn't compute.
 const OUTSIDE: u32 = u32::MAX;
 
 /// The vectors that a panel has for each channel. The spare point keeps channels from competing for the same cache sets.
@@ -30,28 +30,75 @@ pub struct Tile {
     inner: [u32; 16],
     /// Those of `outer` that no earlier tile has.
     pub fresh: Vec<u32>,
-    /// Those of `inner` that lie inside.
+    /// Those of `inner` that it computes.
     pub own: Vec<u32>,
+    /// The rows and columns of the points that those depend on.
+    needed: [Range<usize>; 2],
+}
+
+impl Tile {
+    pub fn needs(&self, point: usize) -> bool {
+        self.needed[0].contains(&(point / 6)) && self.needed[1].contains(&(point % 6))
+    }
+
+    /// How many it needs.
+    pub fn points(&self) -> usize {
+        self.needed[0].len() * self.needed[1].len()
+    }
+}
+
+/// A tile along one axis. Only the first of four outputs reads the first point, and only the last reads the last. So
+/// a tile of three does without one point, and a tile of two, put in the middle, without both.
+struct Span {
+    pixels: Range<usize>,
+    /// The outputs before its first pixel.
+    skipped: usize,
+}
+
+impl Span {
+    fn all(size: usize) -> Vec<Self> {
+        let count = size.div_ceil(4);
+        let span = |pixels: Range<usize>| Self { skipped: usize::from(pixels.len() < 3), pixels };
+        (0..count).map(|index| span(size * index / count..size * (index + 1) / count)).collect()
+    }
+
+    fn output(&self, place: usize) -> Option<usize> {
+        (self.pixels.start + place).checked_sub(self.skipped).filter(|at| self.pixels.contains(at))
+    }
+
+    fn inputs(&self, size: usize) -> [Option<usize>; 6] {
+        std::array::from_fn(|place| (self.pixels.start + place).checked_sub(self.skipped + 1).filter(|&at| at < size))
+    }
+
+    /// The inputs that no earlier span reads.
+    fn fresh(&self, size: usize) -> Range<usize> {
+        self.pixels.start + usize::from(self.pixels.start > 0)..size.min(self.pixels.end + 1)
+    }
+
+    fn points(&self) -> Range<usize> {
+        self.skipped..self.skipped + self.pixels.len().max(2) + 2
+    }
 }
 
 /// A tile, and the block that it is taken from.
 pub type Placed<'a> = (usize, &'a Tile);
 
 pub fn cut(Planes { height, width, .. }: Planes) -> Vec<Tile> {
-    let pixel = |y: usize, x: usize| if y < height && x < width { (y * width + x) as u32 } else { OUTSIDE };
-    let inside = |rows: Range<usize>, columns: Range<usize>| {
-        let all = rows.flat_map(|y| columns.clone().map(move |x| pixel(y, x)));
-        all.filter(|&pixel| pixel != OUTSIDE).collect()
+    let pixel = |y: usize, x: usize| (y * width + x) as u32;
+    let pixels = |rows: Range<usize>, columns: Range<usize>| {
+        rows.flat_map(|y| columns.clone().map(move |x| pixel(y, x))).collect()
     };
-    let unseen = |start: usize| start + usize::from(start > 0)..start + 5;
-    let tile = |top: usize, left: usize| Tile {
-        outer: [(top, height), (left, width)]
-            .map(|(start, size)| std::array::from_fn(|place| (start + place).checked_sub(1).filter(|&at| at < size))),
-        inner: std::array::from_fn(|place| pixel(top + place / 4, left + place % 4)),
-        fresh: inside(unseen(top), unseen(left)),
-        own: inside(top..top + 4, left..left + 4),
+    let tile = |rows: &Span, columns: &Span| Tile {
+        outer: [rows.inputs(height), columns.inputs(width)],
+        inner: std::array::from_fn(|place| {
+            rows.output(place / 4).zip(columns.output(place % 4)).map_or(OUTSIDE, |(y, x)| pixel(y, x))
+        }),
+        fresh: pixels(rows.fresh(height), columns.fresh(width)),
+        own: pixels(rows.pixels.clone(), columns.pixels.clone()),
+        needed: [rows.points(), columns.points()],
     };
-    (0..height).step_by(4).flat_map(|top| (0..width).step_by(4).map(move |left| tile(top, left))).collect()
+    let columns = Span::all(width);
+    Span::all(height).iter().flat_map(|rows| columns.iter().map(move |columns| tile(rows, columns))).collect()
 }
 
 /// `zeros` stands for a row beyond the edge.

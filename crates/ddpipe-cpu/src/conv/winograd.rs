@@ -1,5 +1,5 @@
 //! 3×3 convolution with a quarter of the multiplications: each 4×4 tile of output is 36
-//! independent matrix products between [`super::transforms`].
+//! independent matrix products between [`super::transforms`]. A smaller tile needs fewer.
 
 use std::ops::Range;
 
@@ -27,9 +27,25 @@ const MOST_PANELS: usize = 4;
 pub struct Winograd {
     conv: Conv,
     tiles: Vec<Tile>,
+    /// The products that all those need.
+    products: usize,
     /// Those of a plain matrix times a panel.
     terms: Vec<Term>,
     zeros: Vec<Lanes>,
+}
+
+/// Moves the columns whose tiles need a point to the front, and counts them.
+fn needing<'a, const N: usize>(
+    point: usize,
+    mut columns: [Column; N],
+    tiles: impl Iterator<Item = &'a Tile>,
+) -> ([Column; N], usize) {
+    let mut count = 0;
+    for (column, tile) in tiles.enumerate() {
+        columns[count] = columns[column];
+        count += usize::from(tile.needs(point));
+    }
+    (columns, count)
 }
 
 impl Winograd {
@@ -39,13 +55,15 @@ impl Winograd {
         }
         let channels = conv.input.channels.max(conv.output.channels) as u32;
         let terms = (0..channels).map(|weight| Term { source: weight * CHANNEL_LEN as u32, weight }).collect();
-        Some(Self { conv, tiles: tiles::cut(conv.input), terms, zeros: vec![Lanes::ZERO; conv.input.width] })
+        let tiles = tiles::cut(conv.input);
+        let products = tiles.iter().map(Tile::points).sum();
+        Some(Self { conv, tiles, products, terms, zeros: vec![Lanes::ZERO; conv.input.width] })
     }
 
     /// Vector operations for one pass over one block.
     pub fn cost(&self) -> usize {
         let (inputs, outputs) = (self.conv.input.channels, self.conv.output.channels);
-        self.tiles.len() * (POINTS * inputs * outputs + TRANSFORM_COST * (inputs + outputs)) + 8 * inputs * outputs
+        (self.products + 8) * inputs * outputs + self.tiles.len() * TRANSFORM_COST * (inputs + outputs)
     }
 
     /// The first panel's worth of a range of tiles, counted through the batch, and how many it has.
@@ -92,12 +110,16 @@ impl Winograd {
                 tiles[..count].iter().for_each(|&(block, tile)| ahead.want(target, &to, block, &tile.own));
                 next[..more].iter().for_each(|&(block, tile)| ahead.want(source, &from, block, &tile.fresh));
                 for point in 0..POINTS {
+                    let (columns, needed) = needing(point, columns, tiles[..count].iter().map(|&(_, tile)| tile));
+                    if needed == 0 {
+                        continue;
+                    }
                     let product = Product {
                         weights: filters.point(point),
                         bias: None,
                         source: &inputs[point * COLUMNS..],
                         terms: &self.terms[..from.channels],
-                        columns: &columns[..count],
+                        columns: &columns[..needed],
                         rows: to.channels,
                         weight_stride: from.channels,
                         target_stride: CHANNEL_LEN,
@@ -133,7 +155,7 @@ impl Winograd {
         let mut scratch = Scratch::new(panels * (x_len + dy_len));
         let (inputs, squares) = scratch.split_at_mut(panels * x_len);
         for first in range.clone().step_by(panels * COLUMNS) {
-            let pixels = &pixels[..(panels * COLUMNS).min(range.end - first)];
+            let end = range.end.min(first + panels * COLUMNS);
             let each = inputs.par_chunks_mut(x_len).zip(squares.par_chunks_mut(dy_len)).enumerate();
             each.for_each(|(panel, (inputs, squares))| {
                 let (tiles, count) = self.panel(first + panel * COLUMNS..range.end);
@@ -148,11 +170,16 @@ impl Winograd {
                 |ahead, (task, sums)| {
                     // Each task fetches one of the next tiles.
                     ahead.clear();
-                    if let ([(block, tile), ..], 1..) = self.panel(first + pixels.len() + task..range.end) {
+                    if let ([(block, tile), ..], 1..) = self.panel(end + task..range.end) {
                         ahead.want(x, &input, block, &tile.fresh);
                         ahead.want(dy, &output, block, &tile.own);
                     }
                     for (point, sums) in (task * POINTS / tasks..).zip(sums.chunks_mut(self.sums_stride())) {
+                        let tiles = self.tiles.iter().cycle().skip(first % self.tiles.len()).take(end - first);
+                        let (pixels, needed) = needing(point, pixels, tiles);
+                        if needed == 0 {
+                            continue;
+                        }
                         let (x, dy) = (&inputs[point * COLUMNS..], &cast_slice(squares)[point..]);
                         let factors = Factors {
                             x,
@@ -160,7 +187,7 @@ impl Winograd {
                             dy,
                             groups,
                             group_stride: POINTS,
-                            pixels,
+                            pixels: &pixels[..needed],
                         };
                         outer::accumulate(simd, factors, sums, ahead);
                     }
