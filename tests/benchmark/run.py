@@ -39,6 +39,10 @@ optimiser = {{ kind = "sgd", rate = {rate} }}
 """
 
 
+class Unsupported(Exception):
+    """The adapter can't run a workload."""
+
+
 def forms(device, work):
     if work.model == "mlp":
         return ["eager+one_process", "eager", "vmap"]
@@ -74,7 +78,10 @@ def run_ddpipe(arguments, work, folder, rounds):
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
     if status != 0:
-        sys.exit((folder / "log").read_text())
+        message = (folder / "log").read_text()
+        if "mixed precision needs" in message:
+            raise Unsupported("the adapter has no mixed precision")
+        sys.exit(message)
     with (folder / "out" / "train.csv").open() as history:
         return seconds, usage.ru_maxrss, float(next(csv.DictReader(history))["train_loss"])
 
@@ -109,6 +116,8 @@ def compare(arguments, name, folder):
     work = WORKLOADS[arguments.device][name]
     command = [sys.executable, HERE / "peer.py", arguments.device, name, folder]
     flops = json.loads(subprocess.check_output(command))["flops_per_example"]
+    # This warms the caches, and meets a refusal before any peer has started.
+    run_ddpipe(arguments, work, folder, 1)
     parts = min(CORES, work.members) if arguments.device == "cpu" else 1
     usual = [form for form in forms(arguments.device, work) if not (arguments.quick and "compiled" in form)]
     chosen = arguments.forms or usual
@@ -117,7 +126,6 @@ def compare(arguments, name, folder):
 
     # Neither side is charged for starting: ddpipe's time is what more rounds add to one.
     short = long = float("inf")
-    run_ddpipe(arguments, work, folder, 1)
     for _ in range(1 if arguments.quick else arguments.repeats):
         short = min(short, run_ddpipe(arguments, work, folder, 1)[0])
         seconds, kilobytes, loss = run_ddpipe(arguments, work, folder, 1 + LONGER * work.rounds)
@@ -162,8 +170,11 @@ def main():
             print(f"{name:18} not measured: out of time")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            if not compare(arguments, name, Path(folder)):
-                disagreeing.append(name)
+            try:
+                if not compare(arguments, name, Path(folder)):
+                    disagreeing.append(name)
+            except Unsupported as why:
+                print(f"{name:18} not measured: {why}")
     if disagreeing:
         sys.exit(f"the losses disagree in {', '.join(disagreeing)}")
 
