@@ -51,23 +51,25 @@ impl Tile {
 /// a tile of three does without one point, and a tile of two, put in the middle, without both.
 struct Span {
     pixels: Range<usize>,
-    /// The outputs before its first pixel.
-    skipped: usize,
 }
 
 impl Span {
     fn all(size: usize) -> Vec<Self> {
         let count = size.div_ceil(4);
-        let span = |pixels: Range<usize>| Self { skipped: usize::from(pixels.len() < 3), pixels };
-        (0..count).map(|index| span(size * index / count..size * (index + 1) / count)).collect()
+        (0..count).map(|index| Self { pixels: size * index / count..size * (index + 1) / count }).collect()
+    }
+
+    /// The outputs before its first pixel.
+    fn skipped(&self) -> usize {
+        usize::from(self.pixels.len() < 3)
     }
 
     fn output(&self, place: usize) -> Option<usize> {
-        (self.pixels.start + place).checked_sub(self.skipped).filter(|at| self.pixels.contains(at))
+        (self.pixels.start + place).checked_sub(self.skipped()).filter(|at| self.pixels.contains(at))
     }
 
     fn inputs(&self, size: usize) -> [Option<usize>; 6] {
-        std::array::from_fn(|place| (self.pixels.start + place).checked_sub(self.skipped + 1).filter(|&at| at < size))
+        std::array::from_fn(|place| (self.pixels.start + place).checked_sub(self.skipped() + 1).filter(|&at| at < size))
     }
 
     /// The inputs that no earlier span reads.
@@ -76,7 +78,7 @@ impl Span {
     }
 
     fn points(&self) -> Range<usize> {
-        self.skipped..self.skipped + self.pixels.len().max(2) + 2
+        self.skipped()..self.skipped() + self.pixels.len().max(2) + 2
     }
 }
 

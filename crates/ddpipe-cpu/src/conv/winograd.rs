@@ -27,21 +27,15 @@ const MOST_PANELS: usize = 4;
 pub struct Winograd {
     conv: Conv,
     tiles: Vec<Tile>,
-    /// The products that all those need.
-    products: usize,
     /// Those of a plain matrix times a panel.
     terms: Vec<Term>,
     zeros: Vec<Lanes>,
 }
 
 /// Moves the columns whose tiles need a point to the front, and counts them.
-fn needing<'a, const N: usize>(
-    point: usize,
-    mut columns: [Column; N],
-    tiles: impl Iterator<Item = &'a Tile>,
-) -> ([Column; N], usize) {
+fn needing<const N: usize>(point: usize, mut columns: [Column; N], tiles: &[Placed]) -> ([Column; N], usize) {
     let mut count = 0;
-    for (column, tile) in tiles.enumerate() {
+    for (column, (_, tile)) in tiles.iter().enumerate() {
         columns[count] = columns[column];
         count += usize::from(tile.needs(point));
     }
@@ -55,21 +49,24 @@ impl Winograd {
         }
         let channels = conv.input.channels.max(conv.output.channels) as u32;
         let terms = (0..channels).map(|weight| Term { source: weight * CHANNEL_LEN as u32, weight }).collect();
-        let tiles = tiles::cut(conv.input);
-        let products = tiles.iter().map(Tile::points).sum();
-        Some(Self { conv, tiles, products, terms, zeros: vec![Lanes::ZERO; conv.input.width] })
+        Some(Self { conv, tiles: tiles::cut(conv.input), terms, zeros: vec![Lanes::ZERO; conv.input.width] })
     }
 
     /// Vector operations for one pass over one block.
     pub fn cost(&self) -> usize {
         let (inputs, outputs) = (self.conv.input.channels, self.conv.output.channels);
-        (self.products + 8) * inputs * outputs + self.tiles.len() * TRANSFORM_COST * (inputs + outputs)
+        let products: usize = self.tiles.iter().map(Tile::points).sum();
+        (products + 8) * inputs * outputs + self.tiles.len() * TRANSFORM_COST * (inputs + outputs)
     }
 
-    /// The first panel's worth of a range of tiles, counted through the batch, and how many it has.
+    /// A tile, counted through the batch.
+    fn placed(&self, tile: usize) -> Placed<'_> {
+        (tile / self.tiles.len(), &self.tiles[tile % self.tiles.len()])
+    }
+
+    /// The first panel's worth of a range of tiles, and how many it has.
     fn panel(&self, range: Range<usize>) -> ([Placed<'_>; COLUMNS], usize) {
-        let placed = |tile: usize| (tile / self.tiles.len(), &self.tiles[tile % self.tiles.len()]);
-        (std::array::from_fn(|column| placed(range.start + column)), range.len().min(COLUMNS))
+        (std::array::from_fn(|column| self.placed(range.start + column)), range.len().min(COLUMNS))
     }
 
     pub fn forward<S: Simd>(&self, simd: S, x: &[Lanes], weight: &[f32], bias: Option<&[f32]>, y: &mut [Lanes]) {
@@ -110,7 +107,7 @@ impl Winograd {
                 tiles[..count].iter().for_each(|&(block, tile)| ahead.want(target, &to, block, &tile.own));
                 next[..more].iter().for_each(|&(block, tile)| ahead.want(source, &from, block, &tile.fresh));
                 for point in 0..POINTS {
-                    let (columns, needed) = needing(point, columns, tiles[..count].iter().map(|&(_, tile)| tile));
+                    let (columns, needed) = needing(point, columns, &tiles[..count]);
                     if needed == 0 {
                         continue;
                     }
@@ -156,6 +153,7 @@ impl Winograd {
         let (inputs, squares) = scratch.split_at_mut(panels * x_len);
         for first in range.clone().step_by(panels * COLUMNS) {
             let end = range.end.min(first + panels * COLUMNS);
+            let round: [_; MOST_PANELS * COLUMNS] = std::array::from_fn(|tile| self.placed(first + tile));
             let each = inputs.par_chunks_mut(x_len).zip(squares.par_chunks_mut(dy_len)).enumerate();
             each.for_each(|(panel, (inputs, squares))| {
                 let (tiles, count) = self.panel(first + panel * COLUMNS..range.end);
@@ -175,8 +173,7 @@ impl Winograd {
                         ahead.want(dy, &output, block, &tile.own);
                     }
                     for (point, sums) in (task * POINTS / tasks..).zip(sums.chunks_mut(self.sums_stride())) {
-                        let tiles = self.tiles.iter().cycle().skip(first % self.tiles.len()).take(end - first);
-                        let (pixels, needed) = needing(point, pixels, tiles);
+                        let (pixels, needed) = needing(point, pixels, &round[..end - first]);
                         if needed == 0 {
                             continue;
                         }
